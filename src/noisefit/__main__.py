@@ -1,0 +1,3 @@
+from noisefit.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""Tables and plots of results, in which every label stays text."""

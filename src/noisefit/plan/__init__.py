@@ -1,0 +1,1 @@
+"""The public plan: its records, its formula grammar, and columns to design matrix."""

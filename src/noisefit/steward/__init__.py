@@ -1,0 +1,1 @@
+"""The steward's side: the only code that holds confidential rows."""

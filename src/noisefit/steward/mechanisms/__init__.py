@@ -1,0 +1,1 @@
+"""Which noisy sums each kind of analysis asks for."""
