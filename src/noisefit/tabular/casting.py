@@ -1,0 +1,63 @@
+"""From cells as they were found to typed, clamped rows."""
+
+import numpy as np
+import pyarrow as pa
+
+from noisefit.arrays import Vector
+from noisefit.errors import NoisefitError, located, quoted
+from noisefit.plan.columns import Numeric
+from noisefit.tabular.arrow import plain
+from noisefit.tabular.chunks import Chunk, counted_from
+from noisefit.tabular.frames import arrow_chunk
+from noisefit.tabular.layout import Layout
+from noisefit.tabular.people import MISSING_ID, canonical_ids
+from noisefit.tabular.readings import Reading, read_column
+from noisefit.tabular.rows import Rows
+
+
+def cast(batch: pa.RecordBatch, layout: Layout) -> Rows:
+    """Type a batch by the plan, or refuse its first bad cell.
+
+    >>> ages = Layout({"age": Numeric(min=0, max=99)})
+    >>> cast(pa.record_batch({"Age": ["34", "120", ""]}), ages).columns["age"]
+    array([34., 99., nan])
+    """
+    positions = layout.positions(batch.schema.names)
+    return typed(arrow_chunk(batch, positions, layout, counted_from(1, "a batch")), layout)
+
+
+def typed(chunk: Chunk, layout: Layout) -> Rows:
+    columns = {}
+    for name, column in layout.columns.items():
+        found = reading(chunk, name, layout)
+        if len(found.refused):
+            raise refusal(chunk, int(found.refused[0]), name, found.complaint)
+        numeric = isinstance(column, Numeric)
+        columns[name] = _clamped(found.values, column) if numeric else found.values
+    if layout.person is None:
+        return Rows(columns, chunk.length)
+    with located(f"column {quoted(layout.person)}"):
+        ids, absent = canonical_ids(plain(chunk.cells[layout.person]))
+    if len(absent):
+        raise refusal(chunk, int(absent[0]), layout.person, MISSING_ID)
+    return Rows(columns, chunk.length, ids)
+
+
+def reading(chunk: Chunk, name: str, layout: Layout) -> Reading:
+    try:
+        cells = plain(chunk.cells[name])
+        return read_column(cells, layout.columns[name], chunk.decimals, chunk.labels.get(name, {}))
+    except NoisefitError as error:
+        raise refusal(chunk, 0, name, str(error)) from None
+
+
+def refusal(chunk: Chunk, row: int, name: str, complaint: str) -> NoisefitError:
+    return NoisefitError(f"{chunk.place(row)}, column {quoted(name)}: {complaint}")
+
+
+def _clamped(values: Vector, column: Numeric) -> Vector:
+    """Looking is cheaper than copying, and most columns are within their bounds."""
+    low, high = column.low, column.high
+    if np.fmin.reduce(values, initial=low) < low or np.fmax.reduce(values, initial=high) > high:
+        return values.clip(low, high)
+    return values

@@ -1,0 +1,99 @@
+"""The value of one cell in a declared column: its level, its number, or that it is missing."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+
+from noisefit.errors import NoisefitError, quoted, suggestion
+from noisefit.plan.columns import Categorical, Column, Numeric
+from noisefit.tabular.spelling import (
+    Ambiguous,
+    Decimals,
+    Misfit,
+    day_in,
+    exact_number_in,
+    folded,
+    is_blank,
+    numeral_in,
+)
+
+MISSING = -1
+LEAK_WARNING = "The plan is public, so a value copied into it from the data is leaked."
+
+
+class Vocabulary:
+    """A column's levels and missing markers, under each spelling that a cell may give them.
+
+    The closest spelling wins, so "a" and "A", or "1" and "01", can be different levels.
+    """
+
+    def __init__(self, labels: Sequence[str], markers: Sequence[str]) -> None:
+        self._positions: dict[Hashable, set[int]] = {}
+        for position, word in (*enumerate(labels), *((MISSING, marker) for marker in markers)):
+            for spelling in _spellings(word, Decimals.USUALLY_POINT, strict=False):
+                self._positions.setdefault(spelling, set()).add(position)
+
+    def find(self, text: str, decimals: Decimals) -> int | None:
+        """The position of the level that a cell spells, MISSING for a marker, or else None."""
+        for spelling in _spellings(text, decimals, strict=True) if self._positions else ():
+            positions = self._positions.get(spelling, ())
+            if len(positions) > 1:
+                raise Ambiguous("is close to several levels, and is none of them exactly.")
+            for position in positions:
+                return position
+        return None
+
+
+def _spellings(text: str, decimals: Decimals, *, strict: bool) -> Iterator[Hashable]:
+    yield "exact", text
+    yield "trimmed", text.strip()
+    yield "folded", folded(text)
+    with suppress(*() if strict else (Ambiguous,)):
+        if (number := exact_number_in(text, decimals)) is not None:
+            yield number
+
+
+_vocabulary = lru_cache(maxsize=256)(Vocabulary)
+
+
+def vocabulary_of(column: Column) -> Vocabulary:
+    labels = column.labels if isinstance(column, Categorical) else ()
+    return _vocabulary(labels, tuple(map(str, column.missing)))
+
+
+def number_in(text: str, column: Numeric, words: Vocabulary, decimals: Decimals) -> float:
+    """A cell of a numeric column, before clamping."""
+    if words.find(text, decimals) == MISSING or is_blank(text):
+        return math.nan
+    return day_in(text, column.format) if column.is_date else float(numeral_in(text, decimals))
+
+
+def level_in(text: str, words: Vocabulary, decimals: Decimals, label: str | None = None) -> int:
+    """A cell of a categorical column. Where it has a value label, the plan may list either."""
+    found = {words.find(word, decimals) for word in (text, label) if word is not None}
+    positions = [position for position in found if position is not None]
+    if MISSING in positions or (not positions and is_blank(text)):
+        return MISSING
+    if len(positions) > 1:
+        raise Ambiguous(
+            f"is one level, and its label {quoted(label)} is another. Say which the plan lists, "
+            'under [file]: values = "labels" or "codes".'
+        )
+    if not positions:
+        raise Misfit(f"{'' if label is None else f'({quoted(label)}) '}is not among the levels.")
+    return positions[0]
+
+
+def complaint(text: str, error: NoisefitError, column: Column) -> str:
+    """What is wrong with a cell, and what the steward can do about it."""
+    fault = f"{quoted(text)} {error}"
+    if isinstance(error, Ambiguous):
+        return fault
+    if isinstance(column, Categorical):
+        fault += f" {suggestion(text, column.labels)}"
+    choices = '"missing" (or a level)' if isinstance(column, Categorical) else '"missing"'
+    return (
+        f"{fault} Correct the cell, or give the column otherwise = {choices} in the plan, or list "
+        f'the codebook\'s markers, as in missing = ["NA"]. {LEAK_WARNING}'
+    )
