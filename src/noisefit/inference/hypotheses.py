@@ -135,6 +135,4 @@ class _Reader:
         word = re.split("[=,]", self.text[self.at :])[0].strip()
         if not word:
             return NoisefitError(f'The hypothesis {quoted(self.text)} is incomplete. Try "a = 0".')
-        return NoisefitError(
-            f"The hypothesis has {quoted(word)}, which is not a term. {suggestion(word, self.terms)}"
-        )
+        return NoisefitError(f"{quoted(word)} is not a term. {suggestion(word, self.terms)}")

@@ -8,9 +8,10 @@ COLUMNS = 2_000
 ANALYSES = 200
 LEVELS = 10_000
 TERMS = 500
+FACTORS = 9  # nine two-level factors already span more terms than the limit
 CELLS = 1_000_000
 FORMULA_LENGTH = 20_000
-FORMULA_DEPTH = 40
+FORMULA_DEPTH = 100
 LARGEST_VALUE = 1e60  # a fourth power of it still fits a float
 
 

@@ -1,0 +1,1 @@
+"""Engines hold the rows, and add up exact sums over them."""

@@ -1,0 +1,42 @@
+"""Arranging typed rows into batches of whole units."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from noisefit.privacy.units import Units
+from noisefit.tabular.rows import Rows
+
+
+def joined(batches: Sequence[Units]) -> Units:
+    first = batches[0]
+    if len(batches) == 1:
+        return first
+    columns = {name: np.concatenate([b.columns[name] for b in batches]) for name in first.columns}
+    sizes = [batch.sizes for batch in batches if batch.sizes is not None]
+    return Units(columns, sum(b.rows for b in batches), np.concatenate(sizes) if sizes else None)
+
+
+def by_person(pieces: Sequence[Rows]) -> Units:
+    """All the rows, with each person's together."""
+    ids = [piece.person for piece in pieces if piece.person is not None]
+    if len({array.type for array in ids}) > 1:
+        ids = [array.cast(pa.large_string()) for array in ids]
+    encoded = pa.chunked_array(ids).dictionary_encode()
+    people = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
+    rows = joined([Units(piece.columns, piece.length) for piece in pieces])
+    columns = dict(rows.columns)
+    if (people[1:] < people[:-1]).any():
+        order = np.argsort(people, kind="stable")
+        columns = {name: cells[order] for name, cells in columns.items()}
+    return Units(columns, rows.rows, np.bincount(people))
+
+
+def thinned(batch: Units, rate: float, rng: np.random.Generator) -> Units:
+    """Each unit kept with this chance, independently of the others and of what it holds."""
+    return batch if rate >= 1 else batch.select(batch.to_rows(rng.random(batch.count) < rate))
+
+
+def size_in_bytes(batch: Units) -> int:
+    return sum(cells.nbytes for cells in batch.columns.values())

@@ -1,0 +1,32 @@
+"""The engine that suits the data."""
+
+from math import inf
+from os import PathLike
+
+import numpy as np
+
+from noisefit.plan.document import Plan
+from noisefit.privacy.curator import Engine
+from noisefit.steward.engines.local import HELD_BYTES, LocalEngine, Progress
+from noisefit.tabular.sources import Layout, pieces
+
+
+def layout_of(plan: Plan) -> Layout:
+    return Layout(plan.columns, plan.privacy.person, plan.file)
+
+
+def engine_for(
+    data: object,
+    plan: Plan,
+    progress: Progress | None = None,
+    rng: np.random.Generator | None = None,
+) -> Engine:
+    layout = layout_of(plan)
+    on_disk = isinstance(data, str | PathLike | list | tuple)
+    return LocalEngine(
+        lambda: pieces(data, layout),
+        people=layout.person is not None,
+        room=HELD_BYTES if on_disk else inf,
+        rng=rng,
+        progress=progress,
+    )
