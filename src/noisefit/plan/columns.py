@@ -98,6 +98,7 @@ class FileOptions(Section, frozen=True, kw_only=True):
     encoding: str = "utf-8"
     decimal: Literal[".", ","] | None = None
     sheet: str | None = None
+    values: Literal["labels", "codes"] | None = None  # what levels list, in Stata, SPSS and SAS
 
 
 def number_of(value: float | date) -> float:

@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from noisefit.arrays import Indices
 from noisefit.errors import NoisefitError
 
 
@@ -83,6 +84,21 @@ def texts(words: Sequence[str]) -> pa.Array:
 
 
 def text_bytes(cells: pa.Array) -> bytes:
-    """All the bytes behind an array of strings, for a quick search."""
-    data = cells.buffers()[2]
-    return b"" if data is None else bytes(data.to_pybytes())
+    """The bytes of an array of strings, end to end, for a quick search."""
+    _, ends, text = cells.buffers()
+    if text is None or not len(cells):
+        return b""
+    ends = np.frombuffer(
+        ends, np.int32 if cells.type == pa.string() else np.int64, cells.offset + len(cells) + 1
+    )
+    return bytes(text[ends[cells.offset] : ends[-1]].to_pybytes())
+
+
+def as_arrow(numbers: NDArray[Any]) -> pa.Array:
+    """Numbers of a native type, copied only if they are not contiguous."""
+    data = pa.py_buffer(np.ascontiguousarray(numbers))
+    return pa.Array.from_buffers(pa.from_numpy_dtype(numbers.dtype), len(numbers), [None, data])
+
+
+def rows_where(condition: pa.Array) -> Indices:
+    return as_numpy(pc.indices_nonzero(condition), null=0).astype(np.intp)

@@ -8,7 +8,6 @@ import numpy as np
 
 from noisefit.errors import NoisefitError
 
-BLOCK_BYTES = 2**22
 LONGEST_RECORD = 2**26
 QUOTE = ord('"')
 
@@ -24,17 +23,17 @@ class OpenQuote(NoisefitError):
         self.before = before  # the text between the last whole block and the quote
 
 
-def blocks(stream: BinaryIO, start: bytes, separator: str) -> Iterator[bytes]:
+def blocks(stream: BinaryIO, start: bytes, separator: str, size: int) -> Iterator[bytes]:
     """Runs of whole records, from `start` and then the stream, with their quoting checked."""
     rest = start
-    while more := stream.read(max(BLOCK_BYTES, len(rest))):
+    while more := stream.read(max(size, len(rest))):
         block, rest = _split(rest + more, separator, final=False)
         if block:
             yield block
         if len(rest) > LONGEST_RECORD:
             _split(rest, separator, final=True)
             raise NoisefitError(f"A row is longer than the limit of {LONGEST_RECORD:,} bytes.")
-    if rest:
+    if rest or not start:  # a table with no rows still has its columns
         yield _split(rest + b"\n", separator, final=True)[0]
 
 

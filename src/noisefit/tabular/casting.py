@@ -7,12 +7,14 @@ from noisefit.arrays import Vector
 from noisefit.errors import NoisefitError, located, quoted
 from noisefit.plan.columns import Numeric
 from noisefit.tabular.arrow import plain
+from noisefit.tabular.cells import complaint, remedy
 from noisefit.tabular.chunks import Chunk, counted_from
 from noisefit.tabular.frames import arrow_chunk
 from noisefit.tabular.layout import Layout
 from noisefit.tabular.people import MISSING_ID, canonical_ids
 from noisefit.tabular.readings import Reading, read_column
 from noisefit.tabular.rows import Rows
+from noisefit.tabular.spelling import Misfit
 
 
 def cast(batch: pa.RecordBatch, layout: Layout) -> Rows:
@@ -27,13 +29,18 @@ def cast(batch: pa.RecordBatch, layout: Layout) -> Rows:
 
 
 def typed(chunk: Chunk, layout: Layout) -> Rows:
+    chunk.check_shape()
     columns = {}
     for name, column in layout.columns.items():
         found = reading(chunk, name, layout)
-        if len(found.refused):
-            raise refusal(chunk, int(found.refused[0]), name, found.complaint)
-        numeric = isinstance(column, Numeric)
-        columns[name] = _clamped(found.values, column) if numeric else found.values
+        for fault in found.faults:
+            advice = f" {remedy(column)}" if isinstance(fault.error, Misfit) else ""
+            raise refusal(
+                chunk, fault.row, name, complaint(fault.text, fault.error, column) + advice
+            )
+        columns[name] = (
+            _clamped(found.values, column) if isinstance(column, Numeric) else found.values
+        )
     if layout.person is None:
         return Rows(columns, chunk.length)
     with located(f"column {quoted(layout.person)}"):
@@ -51,8 +58,8 @@ def reading(chunk: Chunk, name: str, layout: Layout) -> Reading:
         raise refusal(chunk, 0, name, str(error)) from None
 
 
-def refusal(chunk: Chunk, row: int, name: str, complaint: str) -> NoisefitError:
-    return NoisefitError(f"{chunk.place(row)}, column {quoted(name)}: {complaint}")
+def refusal(chunk: Chunk, row: int, name: str, problem: str) -> NoisefitError:
+    return NoisefitError(f"{chunk.place(row)}, column {quoted(name)}: {problem}")
 
 
 def _clamped(values: Vector, column: Numeric) -> Vector:

@@ -19,7 +19,9 @@ from noisefit.tabular.spelling import (
 )
 
 MISSING = -1
-LEAK_WARNING = "The plan is public, so a value copied into it from the data is leaked."
+LEAK_WARNING = (
+    "The plan is public, so copying a level or a bound into it from the data would leak it."
+)
 
 
 class Vocabulary:
@@ -66,7 +68,7 @@ def number_in(text: str, column: Numeric, words: Vocabulary, decimals: Decimals)
     """A cell of a numeric column, before clamping."""
     if words.find(text, decimals) == MISSING or is_blank(text):
         return math.nan
-    return day_in(text, column.format) if column.is_date else float(numeral_in(text, decimals))
+    return _number(text, column, decimals)
 
 
 def level_in(text: str, words: Vocabulary, decimals: Decimals, label: str | None = None) -> int:
@@ -85,15 +87,30 @@ def level_in(text: str, words: Vocabulary, decimals: Decimals, label: str | None
     return positions[0]
 
 
+def marked_numbers(column: Numeric) -> list[float]:
+    """The values that mean missing, however a cell spells or stores them."""
+    numbers = []
+    for marker in map(str, column.missing):
+        with suppress(Misfit, Ambiguous):
+            numbers.append(_number(marker, column, Decimals.USUALLY_POINT))
+    return numbers
+
+
+def _number(text: str, column: Numeric, decimals: Decimals) -> float:
+    return day_in(text, column.format) if column.is_date else float(numeral_in(text, decimals))
+
+
 def complaint(text: str, error: NoisefitError, column: Column) -> str:
-    """What is wrong with a cell, and what the steward can do about it."""
-    fault = f"{quoted(text)} {error}"
-    if isinstance(error, Ambiguous):
-        return fault
-    if isinstance(column, Categorical):
-        fault += f" {suggestion(text, column.labels)}"
+    """What is wrong with a cell."""
+    if isinstance(column, Categorical) and isinstance(error, Misfit):
+        return f"{quoted(text)} {error} {suggestion(text, column.labels)}"
+    return f"{quoted(text)} {error}"
+
+
+def remedy(column: Column) -> str:
+    """What the steward can do about cells that don't fit."""
     choices = '"missing" (or a level)' if isinstance(column, Categorical) else '"missing"'
     return (
-        f"{fault} Correct the cell, or give the column otherwise = {choices} in the plan, or list "
-        f'the codebook\'s markers, as in missing = ["NA"]. {LEAK_WARNING}'
+        f"Correct the data, or give the column otherwise = {choices} in the plan, or list the "
+        f'codebook\'s markers for no answer, as in missing = ["NA"]. {LEAK_WARNING}'
     )

@@ -1,12 +1,13 @@
 """A run of rows as a reader found them, before the plan gives them their types."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from noisefit.errors import NoisefitError
 from noisefit.tabular.spelling import Decimals
 
 
@@ -17,6 +18,11 @@ class Chunk:
     place: Callable[[int], str]  # where a row is, for a message; may be slow
     decimals: Decimals
     labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # column, code, label
+    ragged: Sequence[str] = ()  # a message for each row left out, so that `check` can go on
+
+    def check_shape(self) -> None:
+        if self.ragged:
+            raise NoisefitError(self.ragged[0])
 
 
 # Advancing the iterator is the part of reading that must be serial; the calls do the rest.
@@ -40,5 +46,5 @@ def whole(cells: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 def filled_rows(table: pa.Table) -> pa.Array:
     """Which rows of a table of text hold anything at all."""
-    lengths = [pc.binary_length(pc.ascii_trim_whitespace(whole(cells))) for cells in table.columns]
+    lengths = [pc.binary_length(pc.ascii_trim(whole(cells), " \t")) for cells in table.columns]
     return pc.max_element_wise(*lengths).cast(pa.bool_())

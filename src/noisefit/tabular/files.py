@@ -4,7 +4,9 @@ import glob
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -12,34 +14,64 @@ from noisefit.errors import NoisefitError, located
 from noisefit.plan.columns import FileOptions
 from noisefit.tabular.arrow import as_text, plain
 from noisefit.tabular.chunks import Chunks
-from noisefit.tabular.delimited import delimited_chunks
+from noisefit.tabular.delimited import delimited_chunks, delimited_names
+from noisefit.tabular.labelled import READ_FUNCTIONS, labelled_chunks, labelled_names
 from noisefit.tabular.layout import DEFAULT_OPTIONS, Layout
-from noisefit.tabular.parquet import parquet_chunks
+from noisefit.tabular.parquet import parquet_chunks, parquet_names
+from noisefit.tabular.workbooks import workbook_chunks, workbook_names
 
-READERS: dict[str, Callable[[Path, Layout], Chunks]] = {
-    **dict.fromkeys((".parquet", ".pq"), parquet_chunks),
+
+@dataclass(frozen=True)
+class Format:
+    chunks: Callable[[Path, Layout], Chunks]
+    names: Callable[[Path, Layout], list[str]]  # reads no rows
+
+
+DELIMITED = Format(delimited_chunks, delimited_names)
+FORMATS = {
+    **dict.fromkeys((".parquet", ".pq", ".parq"), Format(parquet_chunks, parquet_names)),
+    **dict.fromkeys(
+        (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), Format(workbook_chunks, workbook_names)
+    ),
+    **dict.fromkeys(READ_FUNCTIONS, Format(labelled_chunks, labelled_names)),
 }
+NOT_READ = (".zip", ".xz", ".7z", ".json", ".jsonl", ".toml", ".rds", ".rdata", ".pkl", ".feather")
 
 
 def paths_in(data: object) -> list[Path] | None:
-    """The files that a path, a glob or a list of them names, or None for anything else."""
-    given = data if isinstance(data, list | tuple) else [data]
+    """The files that a path, a folder, a glob or a list of them names; None for anything else."""
+    given: Sequence[Any] = data if isinstance(data, list | tuple) else [data]
     if not given or not all(isinstance(item, str | os.PathLike) for item in given):
         return None
-    return [path for item in given for path in _matches(Path(item).expanduser())]
+    paths = [path for item in given for path in _matches(os.path.expanduser(item))]  # noqa: PTH111
+    seen: dict[Path, Path] = {}
+    for path in paths:
+        if (real := path.resolve()) in seen:
+            raise NoisefitError(
+                f"{seen[real]} and {path} are the same file, whose rows would count twice. "
+                "Give it once."
+            )
+        seen[real] = path
+    return paths
 
 
-def _matches(pattern: Path) -> list[Path]:
-    if os.path.lexists(pattern):
-        return [pattern]
-    found = sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
-    if not found:
+def _matches(pattern: str) -> list[Path]:
+    if pattern and os.path.isdir(pattern):  # noqa: PTH112
+        # Spark writes a table as a folder, with files of its own such as _SUCCESS.
+        found = [path for path in Path(pattern).rglob("[!._]*.parquet") if path.is_file()]
+        if not found:
+            raise NoisefitError(
+                f"{pattern} is a folder with no Parquet files. Give a file or a glob."
+            )
+        return sorted(found)
+    names = [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)  # noqa: PTH110, PTH207
+    if not names:
         raise NoisefitError(f"There is no file {pattern}.")
-    return found
+    return sorted(map(Path, names))
 
 
 @contextmanager
-def reading_file(path: Path) -> Iterator[None]:
+def _reading(path: Path) -> Iterator[None]:
     """Name the file in any mistake, and count a file that can't be read as one."""
     with located(str(path)):
         try:
@@ -50,8 +82,27 @@ def reading_file(path: Path) -> Iterator[None]:
 
 
 def file_chunks(path: Path, layout: Layout) -> Chunks:
-    with reading_file(path):
-        yield from READERS.get(path.suffix.lower(), delimited_chunks)(path, layout)
+    with _reading(path):
+        yield from _format(path).chunks(path, layout)
+
+
+def column_names(path: Path, layout: Layout) -> list[str]:
+    """The names in a file's header, which holds those of the layout if it has any."""
+    with _reading(path):
+        return _format(path).names(path, layout)
+
+
+def _format(path: Path) -> Format:
+    if not path.is_file():
+        raise NoisefitError(
+            "This is not an ordinary file. A table is read more than once, so save it first."
+        )
+    if path.suffix.lower() in NOT_READ:
+        raise NoisefitError(
+            f"A {path.suffix} file can't be read as a table. Give CSV or TSV (also gzipped), "
+            "Parquet, Excel, Stata, SPSS or SAS."
+        )
+    return FORMATS.get(path.suffix.lower(), DELIMITED)
 
 
 def read_text(path: Path, names: Sequence[str], options: FileOptions = DEFAULT_OPTIONS) -> pa.Table:
@@ -60,9 +111,12 @@ def read_text(path: Path, names: Sequence[str], options: FileOptions = DEFAULT_O
     Those columns take the spelling of `names`. Empty cells are "", and empty rows are dropped.
     """
     layout = Layout({}, options=options, text=tuple(names), everything=True)
-    tables = [
-        pa.table({name: as_text(plain(cells)).fill_null("") for name, cells in chunk.cells.items()})
-        for chunk in (read() for read in file_chunks(Path(path), layout))
-    ]
+    tables = []
+    for read in file_chunks(Path(path), layout):
+        chunk = read()
+        chunk.check_shape()
+        tables.append(
+            pa.table({n: as_text(plain(c)).fill_null("") for n, c in chunk.cells.items()})
+        )
     empty = pa.table({name: pa.nulls(0, pa.string()) for name in names})
     return pa.concat_tables(tables or [empty])

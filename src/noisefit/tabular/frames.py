@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from noisefit.errors import NoisefitError, quoted
+from noisefit.tabular.arrow import as_arrow
 from noisefit.tabular.chunks import Chunk, Chunks, counted_from, whole
 from noisefit.tabular.layout import Layout
 from noisefit.tabular.spelling import Decimals
@@ -17,7 +18,7 @@ from noisefit.tabular.spelling import Decimals
 
 def frame_chunks(data: Any, layout: Layout) -> Chunks:
     if _is(data, "pandas", "DataFrame"):
-        return _column_chunks(_pandas_columns(data, layout), len(data), layout)
+        return column_chunks(_pandas_columns(data, layout), len(data), layout)
     if _is(data, "polars", "DataFrame") or _is(data, "polars", "LazyFrame"):
         return _polars_chunks(data, layout)
     if isinstance(data, pa.Table | pa.RecordBatch):
@@ -87,7 +88,7 @@ def _pandas_columns(frame: Any, layout: Layout) -> dict[str, Any]:
     indexed = [at for at, name in enumerate(levels) if name is not None and name not in titles]
     header = [str(title) for title in (*titles, *(levels[at] for at in indexed))]
     return {
-        name: _sliceable(
+        name: sliceable(
             frame[titles[at]]
             if at < len(titles)
             else frame.index.get_level_values(indexed[at - len(titles)])
@@ -99,7 +100,7 @@ def _pandas_columns(frame: Any, layout: Layout) -> dict[str, Any]:
 def _dict_chunks(data: Mapping[Any, Any], layout: Layout) -> Chunks:
     given = list(data.values())
     positions = layout.positions([str(name) for name in data])
-    columns = {name: _sliceable(given[at]) for name, at in positions.items()}
+    columns = {name: sliceable(given[at]) for name, at in positions.items()}
     for name, cells in columns.items():
         if getattr(cells, "ndim", 1) != 1:
             raise NoisefitError(f"Column {quoted(name)} must be a list or a flat array of cells.")
@@ -107,10 +108,10 @@ def _dict_chunks(data: Mapping[Any, Any], layout: Layout) -> Chunks:
     if len(set(lengths.values())) > 1:
         listed = ", ".join(f"{quoted(name)} has {length}" for name, length in lengths.items())
         raise NoisefitError(f"The columns must have equally many cells, but {listed}.")
-    return _column_chunks(columns, max(lengths.values(), default=0), layout)
+    return column_chunks(columns, max(lengths.values(), default=0), layout)
 
 
-def _sliceable(cells: Any) -> Any:
+def sliceable(cells: Any) -> Any:
     """A NumPy or Arrow array. Python objects stay objects: a guessed type would link the rows."""
     if isinstance(cells, np.ndarray | pa.Array | pa.ChunkedArray):
         return cells
@@ -122,14 +123,20 @@ def _sliceable(cells: Any) -> Any:
         return np.asarray(cells)
     cells = getattr(cells, "array", cells)
     if _is(cells, "pandas", "Categorical"):
-        entries = whole(_arrow(_sliceable(cells.categories), "."))
+        entries = whole(_arrow(sliceable(cells.categories), "."))
         return pa.DictionaryArray.from_arrays(cells.codes, entries, mask=cells.codes < 0)
     if _is(cells.dtype, "pandas", "PeriodDtype") or _is(cells.dtype, "pandas", "IntervalDtype"):
         return np.asarray(cells, dtype=object)
     return pa.array(cells)
 
 
-def _column_chunks(columns: Mapping[str, Any], length: int, layout: Layout) -> Chunks:
+def column_chunks(
+    columns: Mapping[str, Any],
+    length: int,
+    layout: Layout,
+    source: object = None,
+    first_row: int = 1,
+) -> Chunks:
     decimals = Decimals.of(layout.options.decimal)
 
     def chunk(start: int) -> Chunk:
@@ -137,7 +144,7 @@ def _column_chunks(columns: Mapping[str, Any], length: int, layout: Layout) -> C
         cells = {
             name: _arrow(column[start:stop], decimals.mark) for name, column in columns.items()
         }
-        return Chunk(cells, stop - start, counted_from(start + 1), decimals)
+        return Chunk(cells, stop - start, counted_from(first_row + start, source), decimals)
 
     return (partial(chunk, start) for start in range(0, length, layout.piece_rows))
 
@@ -145,14 +152,12 @@ def _column_chunks(columns: Mapping[str, Any], length: int, layout: Layout) -> C
 def _arrow(cells: Any, mark: str) -> pa.Array:
     if not isinstance(cells, np.ndarray):
         return whole(cells)
+    if cells.dtype.kind in "iuf" and cells.dtype.itemsize <= 8 and type(cells) is np.ndarray:
+        return as_arrow(cells.astype(cells.dtype.newbyteorder("="), copy=False))
     try:
-        return whole(
-            pa.array(
-                cells,
-                pa.string() if cells.dtype == object else None,
-                from_pandas=cells.dtype == object,
-            )
-        )
+        if cells.dtype == object:
+            return whole(pa.array(cells, pa.string(), from_pandas=True))
+        return whole(pa.array(cells))
     except (pa.ArrowException, UnicodeError):
         return whole(pa.array(_spelt(cells, mark), pa.string()))
 

@@ -1,12 +1,17 @@
-"""Finding the header among the first lines of a file."""
+"""Where a table starts and ends, among the titles and totals that people put around it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
-from noisefit.errors import NoisefitError
+from noisefit.errors import NoisefitError, quoted
+from noisefit.plan.columns import Categorical
 from noisefit.tabular.layout import Layout
+from noisefit.tabular.spelling import folded
 
 HEADER_LINES = 200  # far more than any title takes
+TITLE_LINES = 20
+TOTALS = ("total", "totals", "grand total", "sum")
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,7 +33,7 @@ def find_header(lines: Iterable[Sequence[Line]], layout: Layout) -> Line:
     Failing that, the nearest miss, for `Layout.positions` to explain.
     """
     nearest, most = None, -1
-    for splittings in lines:
+    for splittings in lines if layout.names else _below_any_title(lines):
         for line in sorted(splittings, key=lambda line: -len(line.fields)):
             held = layout.names_in(line.fields) if line.filled else -1
             if held == len(layout.names):
@@ -38,3 +43,34 @@ def find_header(lines: Iterable[Sequence[Line]], layout: Layout) -> Line:
     if nearest is None:
         raise NoisefitError("The file is empty. Even a table with no rows needs its header.")
     return nearest
+
+
+def _below_any_title(lines: Iterable[Sequence[Line]]) -> Iterable[Sequence[Line]]:
+    """With no names to look for, a title is known by its single cell.
+
+    So is the header of a one-column table, whose rows (12,5 or a;b;c) must not pass for names.
+    """
+    lines = list(islice(lines, TITLE_LINES))
+    widest = [max(ways, key=lambda line: line.filled, default=Line((), 0)) for ways in lines]
+    start = next((at for at, line in enumerate(widest) if line.filled > 1), 0)
+    if start == 0:
+        return lines
+    header = widest[start]
+    after_gap = widest[start - 1].filled == 0
+    padded = any(len(line.fields) == len(header.fields) for line in lines[start - 1])
+    wide = header.filled > 2 and (padded or header.separator == ",")
+    return lines[start:] if after_gap or wide else lines
+
+
+def refuse_totals(
+    last: Sequence[str], positions: Mapping[str, int], layout: Layout, place: str
+) -> None:
+    """A spreadsheet's last row may add up the others, and so let each person count twice."""
+    position, word = next(((at, cell) for at, cell in enumerate(last) if cell.strip()), (0, ""))
+    declared = (column for name, column in layout.columns.items() if positions[name] == position)
+    levels = [label for c in declared if isinstance(c, Categorical) for label in c.labels]
+    if folded(word).rstrip(":") in TOTALS and folded(word) not in map(folded, levels):
+        raise NoisefitError(
+            f"{place}: The last row starts with {quoted(word)}, like a row of totals. "
+            "Remove it or, if it is an ordinary row, move it up."
+        )

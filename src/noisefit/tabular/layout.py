@@ -9,6 +9,7 @@ from noisefit.plan.columns import Column, FileOptions
 from noisefit.tabular.spelling import folded
 
 DEFAULT_OPTIONS = FileOptions()
+MOST_PROBLEMS = 5  # in one message; `check` lists them all
 PIECE_ROWS = 2**16  # one column of a piece then fits a core's cache
 PIECE_CELLS = 2**22  # 32 MB of floats, however wide the table
 
@@ -35,9 +36,8 @@ class Layout:
     def positions(self, header: Sequence[str]) -> dict[str, int]:
         """Where each column to be read stands in a header."""
         found = _candidates(header, self.names)
-        problems = [_problem(name, at, header) for name, at in found.items() if len(at) != 1]
-        if problems:
-            raise NoisefitError(" ".join(problems))
+        if any(len(at) != 1 for at in found.values()):
+            raise NoisefitError(" ".join(list(self.problems(header).values())[:MOST_PROBLEMS]))
         named: dict[int, str] = {}
         for name, (position,) in found.items():
             if named.setdefault(position, name) != name:
@@ -52,6 +52,11 @@ class Layout:
                 name = f"{name} (column {position + 1})".strip()
             positions[name] = position
         return positions
+
+    def problems(self, header: Sequence[str]) -> dict[str, str]:
+        """What is wrong with each name that a header lacks, or holds twice."""
+        found = _candidates(header, self.names)
+        return {name: _problem(name, at, header) for name, at in found.items() if len(at) != 1}
 
     def names_in(self, header: Sequence[str]) -> int:
         """How many of the names a line holds."""

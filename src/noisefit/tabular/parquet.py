@@ -26,3 +26,9 @@ def parquet_chunks(path: Path, layout: Layout) -> Chunks:
     ) as file:
         batches = file.iter_batches(layout.piece_rows, columns=stored)
         yield from batch_chunks((b.select(stored) for b in batches), positions, layout, path)
+
+
+def parquet_names(path: Path, layout: Layout) -> list[str]:
+    from pyarrow.parquet import read_schema
+
+    return list(read_schema(path).names)

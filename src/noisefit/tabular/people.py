@@ -1,11 +1,10 @@
 """The ids that say which rows belong to one person."""
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisefit.arrays import Indices
-from noisefit.tabular.arrow import as_numpy, as_text, plain, text_bytes, texts
+from noisefit.tabular.arrow import as_text, plain, rows_where, text_bytes, texts
 
 MISSING_ID = (
     "The id is missing, so the row can't be protected together with that person's others. "
@@ -28,7 +27,7 @@ def canonical_ids(cells: pa.Array) -> tuple[pa.Array, Indices]:
     else:
         ids = _float_ids(cells) if pa.types.is_floating(cells.type) else _text_ids(as_text(cells))
         absent = pc.or_(ids.is_null(), pc.is_in(ids, texts(BLANK_IDS)))
-    return ids, as_numpy(pc.indices_nonzero(absent), null=0).astype(np.intp)
+    return ids, rows_where(absent)
 
 
 def _float_ids(cells: pa.Array) -> pa.Array:
