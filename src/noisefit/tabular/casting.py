@@ -1,11 +1,13 @@
 """From cells as they were found to typed, clamped rows."""
 
+from typing import Any
+
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from noisefit.arrays import Vector
 from noisefit.errors import NoisefitError, located, quoted
-from noisefit.plan.columns import Numeric
+from noisefit.plan.columns import Column, Numeric
 from noisefit.tabular.arrow import plain
 from noisefit.tabular.cells import complaint, remedy
 from noisefit.tabular.chunks import Chunk, counted_from
@@ -38,9 +40,7 @@ def typed(chunk: Chunk, layout: Layout) -> Rows:
             raise refusal(
                 chunk, fault.row, name, complaint(fault.text, fault.error, column) + advice
             )
-        columns[name] = (
-            _clamped(found.values, column) if isinstance(column, Numeric) else found.values
-        )
+        columns[name] = clamped(found.values, column)
     if layout.person is None:
         return Rows(columns, chunk.length)
     with located(f"column {quoted(layout.person)}"):
@@ -62,8 +62,10 @@ def refusal(chunk: Chunk, row: int, name: str, problem: str) -> NoisefitError:
     return NoisefitError(f"{chunk.place(row)}, column {quoted(name)}: {problem}")
 
 
-def _clamped(values: Vector, column: Numeric) -> Vector:
+def clamped(values: NDArray[Any], column: Column) -> NDArray[Any]:
     """Looking is cheaper than copying, and most columns are within their bounds."""
+    if not isinstance(column, Numeric):
+        return values
     low, high = column.low, column.high
     if np.fmin.reduce(values, initial=low) < low or np.fmax.reduce(values, initial=high) > high:
         return values.clip(low, high)

@@ -2,7 +2,7 @@
 
 import codecs
 import csv
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -12,7 +12,7 @@ import pyarrow as pa
 from noisefit.errors import NoisefitError, quoted
 from noisefit.tabular.blocks import OpenQuote, blocks, count_lines
 from noisefit.tabular.chunks import Chunks
-from noisefit.tabular.headers import HEADER_LINES, Line, find_header, refuse_totals
+from noisefit.tabular.headers import HEADER_LINES, Line, find_header, header_names, refuse_totals
 from noisefit.tabular.layout import Layout
 from noisefit.tabular.records import Block, is_blank_row, parse_block, wrong_encoding
 
@@ -26,15 +26,13 @@ COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 def delimited_chunks(path: Path, layout: Layout) -> Chunks:
     try:
         with _opened(path, layout) as stream:
-            head = _head(stream)
-            header = find_header(_first_lines(head, layout), layout)
-            if layout.names_in(header.fields) < len(layout.names):
-                _check_encoding(head, layout)
+            header, rest = _header(stream, layout)
             positions = layout.positions(header.fields)
-            start = sum(map(len, head.splitlines(keepends=True)[: header.end]))
-            size = min(layout.piece_rows * len(head) // (count_lines(head) + 1), LARGEST_BLOCK)
+            size = min(
+                layout.piece_rows * (len(rest) // (count_lines(rest) + 1) + 1), LARGEST_BLOCK
+            )
             line, tail = header.end + 1, b""
-            for text in blocks(stream, head[start:], header.separator, size):
+            for text in blocks(stream, rest, header.separator, size):
                 yield partial(parse_block, Block(text, line, path, layout, header, positions))
                 line += count_lines(text)
                 tail = (tail + text[-LAST_ROW_BYTES:])[-LAST_ROW_BYTES:]
@@ -45,14 +43,20 @@ def delimited_chunks(path: Path, layout: Layout) -> Chunks:
 
 def delimited_names(path: Path, layout: Layout) -> list[str]:
     with _opened(path, layout) as stream:
-        head = _head(stream)
-    header = find_header(_first_lines(head, layout), layout)
-    _check_encoding(b"".join(head.splitlines(keepends=True)[: header.end]), layout)
-    return list(header.fields)
+        header, _ = _header(stream, layout)
+    return header_names(header, layout)
 
 
-def _head(stream: pa.NativeFile) -> bytes:
-    return bytes(stream.read(HEAD_BYTES)).removeprefix(codecs.BOM_UTF8)
+def _header(stream: pa.NativeFile, layout: Layout) -> tuple[Line, bytes]:
+    """The header, and the bytes below it that were read along with it."""
+    head = bytes(stream.read(HEAD_BYTES)).removeprefix(codecs.BOM_UTF8)
+    lines = head.splitlines(keepends=True)[: 2 * HEADER_LINES]  # a name may hold line breaks
+    header = find_header(_splittings(lines, layout), layout)
+    above = b"".join(lines[: header.end])
+    vouched_for = layout.names and layout.names_in(header.fields) == len(layout.names)
+    if not vouched_for and "\0" in above.decode():  # UTF-16 can be valid UTF-8, full of NULs
+        raise wrong_encoding(layout)
+    return header, head[len(above) :]
 
 
 def _check_last_row(tail: Block) -> None:
@@ -85,11 +89,10 @@ def _opened(path: Path, layout: Layout) -> Iterator[pa.NativeFile]:
             raise wrong_encoding(layout) from None
 
 
-def _first_lines(head: bytes, layout: Layout) -> Iterator[list[Line]]:
+def _splittings(raw: Sequence[bytes], layout: Layout) -> Iterator[list[Line]]:
     """The lines that may be the header, each split by every separator."""
     # A header of one name shows no separator, and its rows may then hold decimal commas.
     separators = ";,\t|" if layout.options.decimal == "," else SEPARATORS
-    raw = head.splitlines(keepends=True)[: 2 * HEADER_LINES]
     lines = [line.decode(errors="replace") for line in raw]
     for start in range(min(len(lines), HEADER_LINES)):
         splittings = []
@@ -98,12 +101,3 @@ def _first_lines(head: bytes, layout: Layout) -> Iterator[list[Line]]:
             with suppress(csv.Error):
                 splittings.append(Line(next(reader), start + reader.line_num, separator))
         yield splittings
-
-
-def _check_encoding(head: bytes, layout: Layout) -> None:
-    try:
-        text = codecs.getincrementaldecoder("utf-8")().decode(head)
-    except UnicodeError:
-        raise wrong_encoding(layout) from None
-    if "\0" in text:  # as in UTF-16 without its byte-order mark
-        raise wrong_encoding(layout)

@@ -1,5 +1,6 @@
 """Where a table starts and ends, among the titles and totals that people put around it."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
@@ -11,6 +12,7 @@ from noisefit.tabular.spelling import folded
 
 HEADER_LINES = 200  # far more than any title takes
 TITLE_LINES = 20
+VALUE = re.compile(r"[+-]?\.?\d[\d .,:/-]*")  # a number, a date or a time
 TOTALS = ("total", "totals", "grand total", "sum")
 
 
@@ -60,6 +62,19 @@ def _below_any_title(lines: Iterable[Sequence[Line]]) -> Iterable[Sequence[Line]
     padded = any(len(line.fields) == len(header.fields) for line in lines[start - 1])
     wide = header.filled > 2 and (padded or header.separator == ",")
     return lines[start:] if after_gap or wide else lines
+
+
+def header_names(header: Line, layout: Layout) -> list[str]:
+    """The header's cells, unless no name vouches for it and it looks like a row of data."""
+    values = [cell.strip() for cell in header.fields if VALUE.fullmatch(cell.strip())]
+    # A few whole numbers, such as years, are common among names.
+    like_data = 2 * len(values) >= header.filled or not all(map(str.isdigit, values))
+    if like_data and not layout.names:
+        raise NoisefitError(
+            f"Line {header.end} holds numbers or dates, so it may not be the header, and data "
+            "must stay out of a plan. Give any one column's name with --column, or add a header."
+        )
+    return list(header.fields)
 
 
 def refuse_totals(

@@ -13,7 +13,7 @@ from noisefit.errors import NoisefitError, check_choice, quoted
 from noisefit.tabular.arrow import as_text, rows_where
 from noisefit.tabular.chunks import Chunk, Chunks, filled_rows
 from noisefit.tabular.extras import extra
-from noisefit.tabular.headers import HEADER_LINES, Line, find_header, refuse_totals
+from noisefit.tabular.headers import HEADER_LINES, Line, find_header, header_names, refuse_totals
 from noisefit.tabular.layout import Layout
 from noisefit.tabular.spelling import Decimals
 
@@ -48,7 +48,7 @@ def workbook_chunks(path: Path, layout: Layout) -> Chunks:
 
 def workbook_names(path: Path, layout: Layout) -> list[str]:
     with _opened(path) as book:
-        return list(_table(book, layout)[2].fields)
+        return header_names(_table(book, layout)[2], layout)
 
 
 @contextmanager
