@@ -1,0 +1,32 @@
+"""What clipping heavy units (steward/mechanisms/persons.py) means for an interval."""
+
+from dataclasses import dataclass
+
+from noisefit.privacy.measurement import Measurement, damaged
+
+ALLOWANCE = 0.25  # of the noise variance: the bias that a learnt radius tolerates, squared
+ALARM_BAR = 3.0  # standard deviations
+SIGNIFICANT = 4.0  # a total within this many standard deviations of zero supports nothing
+TOO_FEW = "There are too few rows for this much noise"
+
+
+@dataclass(frozen=True)
+class Clipping:
+    radius: float = 1.0
+    inflation: float = 1.0  # multiplies the noise variance
+    doubt: str | None = None  # why no interval can be trusted; the start of a sentence
+
+    @classmethod
+    def of(cls, answer: Measurement) -> "Clipping":
+        """From the answer to a query with `Mass.settings` and a block named "alarm"."""
+        radius = float(answer.setting("radius"))
+        if not 1e-100 < radius < 1e100:
+            raise damaged(f"{answer.label}.radius")
+        if answer.setting("is_bound"):
+            return cls(radius)
+        alarm, doubt = answer.sum("alarm", "cells", 1), None
+        if not answer.setting("is_seen"):
+            doubt = "There are too few people for this much noise"
+        elif alarm.value[0] > max(ALARM_BAR * alarm.noise_sd, 0.5):
+            doubt = "A group too small to measure has far more rows, or weight, than the rest"
+        return cls(radius, 1 + ALLOWANCE, doubt)

@@ -1,0 +1,1 @@
+"""Synthetic rows from a release, at no further cost in privacy."""
