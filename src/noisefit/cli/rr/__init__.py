@@ -1,0 +1,1 @@
+"""The commands under `noisefit rr`. Each imports its mathematics only when it is run."""

@@ -1,0 +1,72 @@
+"""Randomized response: design a survey, audit what it reveals, explain it and analyse it."""
+
+from noisefit.rr.assignment import per_row, pooling_weights
+from noisefit.rr.cells import Coding
+from noisefit.rr.channel import Channel
+from noisefit.rr.choices import Categories, categories
+from noisefit.rr.designs import (
+    Design,
+    coin,
+    crosswise,
+    direct,
+    forced,
+    from_epsilon,
+    most_precise,
+    triangular,
+    unrelated,
+    warner,
+)
+from noisefit.rr.exports import read_export
+from noisefit.rr.multinomial import shares
+from noisefit.rr.paired import (
+    TwoGroups,
+    cheater_detection,
+    lie_detector,
+    two_groups,
+    unrelated_unknown,
+)
+from noisefit.rr.planning import Price, power, price, sample_size
+from noisefit.rr.plots import plot_lying, plot_posterior, plot_power, plot_tradeoff
+from noisefit.rr.proportions import prevalence
+from noisefit.rr.regression import logit
+from noisefit.rr.sheets import Sheet, sheet
+from noisefit.rr.simulation import simulate
+
+__all__ = [
+    "Categories",
+    "Channel",
+    "Coding",
+    "Design",
+    "Price",
+    "Sheet",
+    "TwoGroups",
+    "categories",
+    "cheater_detection",
+    "coin",
+    "crosswise",
+    "direct",
+    "forced",
+    "from_epsilon",
+    "lie_detector",
+    "logit",
+    "most_precise",
+    "per_row",
+    "plot_lying",
+    "plot_posterior",
+    "plot_power",
+    "plot_tradeoff",
+    "pooling_weights",
+    "power",
+    "prevalence",
+    "price",
+    "read_export",
+    "sample_size",
+    "shares",
+    "sheet",
+    "simulate",
+    "triangular",
+    "two_groups",
+    "unrelated",
+    "unrelated_unknown",
+    "warner",
+]
