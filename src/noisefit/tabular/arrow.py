@@ -31,6 +31,8 @@ def plain(cells: pa.Array) -> pa.Array:
         entries = plain(cells.dictionary)
         same = entries.type == kind.value_type
         return cells if same else pa.DictionaryArray.from_arrays(cells.indices, entries)
+    if pa.types.is_duration(kind):  # whose number would depend on the unit that it is stored in
+        raise _unreadable(kind)
     if is_number(kind) or is_text(kind) or pa.types.is_temporal(kind):
         return cells
     if pa.types.is_boolean(kind) or pa.types.is_null(kind):
@@ -45,17 +47,21 @@ def plain(cells: pa.Array) -> pa.Array:
 
 
 def as_text(cells: pa.Array) -> pa.Array:
-    """Each cell as a string, with nulls kept."""
+    """Each cell as a string, or a null for a null or NaN."""
     if pa.types.is_dictionary(cells.type):
         return as_text(cells.dictionary).take(cells.indices)
+    if pa.types.is_floating(cells.type):
+        cells = pc.if_else(pc.is_nan(cells), pa.nulls(len(cells), cells.type), cells)
     if isinstance(cells.type, pa.BaseExtensionType):
         return pa.array([None if c is None else str(c) for c in cells.to_pylist()], pa.string())
     try:
         return cells.cast(pa.string())
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
-        raise NoisefitError(
-            f"Its cells are of type {cells.type}. Convert them to numbers, dates or UTF-8 text."
-        ) from None
+        raise _unreadable(cells.type) from None
+
+
+def _unreadable(kind: pa.DataType) -> NoisefitError:
+    return NoisefitError(f"Its cells are of type {kind}. Make them numbers, dates or UTF-8 text.")
 
 
 def as_numpy(cells: pa.Array, null: float) -> NDArray[Any]:

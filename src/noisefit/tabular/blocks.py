@@ -48,9 +48,11 @@ def _split(text: bytes, separator: str, *, final: bool) -> tuple[bytes, bytes]:
     borders[list(f'{separator}\r\n"'.encode())] = True
     # Before the first letter, the index wraps around to the last, which is a line end.
     regular = borders[letters[quotes[::2] - 1]].all() and borders[letters[quotes[1::2] + 1]].all()
-    if regular and len(quotes) % 2 == 0:
-        return text[:end], text[end:]
-    return _split_irregular(text, end, separator, final)
+    if not regular or (final and len(quotes) % 2):
+        return _split_irregular(text, end, separator, final)
+    while (before := int(quotes.searchsorted(end))) % 2:  # the line break is inside a cell
+        end = _line_start(text, int(quotes[before - 1]))
+    return text[:end], text[end:]
 
 
 def _split_irregular(text: bytes, end: int, separator: str, final: bool) -> tuple[bytes, bytes]:

@@ -44,7 +44,7 @@ def typed(chunk: Chunk, layout: Layout) -> Rows:
     if layout.person is None:
         return Rows(columns, chunk.length)
     with located(f"column {quoted(layout.person)}"):
-        ids, absent = canonical_ids(plain(chunk.cells[layout.person]))
+        ids, absent = canonical_ids(chunk.cells[layout.person])
     if len(absent):
         raise refusal(chunk, int(absent[0]), layout.person, MISSING_ID)
     return Rows(columns, chunk.length, ids)

@@ -1,8 +1,10 @@
 """The value of one cell in a declared column: its level, its number, or that it is missing."""
 
 import math
+import unicodedata
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
+from decimal import Decimal
 from functools import lru_cache
 
 from noisefit.errors import NoisefitError, quoted, suggestion
@@ -33,27 +35,42 @@ class Vocabulary:
     def __init__(self, labels: Sequence[str], markers: Sequence[str]) -> None:
         self._positions: dict[Hashable, set[int]] = {}
         for position, word in (*enumerate(labels), *((MISSING, marker) for marker in markers)):
-            for spelling in _spellings(word, Decimals.USUALLY_POINT, strict=False):
+            for spelling in (*_spellings(word), *_numbers(word, [Decimals.USUALLY_POINT])):
                 self._positions.setdefault(spelling, set()).add(position)
 
     def find(self, text: str, decimals: Decimals) -> int | None:
         """The position of the level that a cell spells, MISSING for a marker, or else None."""
-        for spelling in _spellings(text, decimals, strict=True) if self._positions else ():
-            positions = self._positions.get(spelling, ())
-            if len(positions) > 1:
-                raise Ambiguous("is close to several levels, and is none of them exactly.")
-            for position in positions:
-                return position
-        return None
+        if not self._positions:
+            return None
+        for spelling in _spellings(text):
+            if spelling in self._positions:
+                return self._position(spelling)
+        try:
+            number = exact_number_in(text, decimals)
+        except Ambiguous:  # which matters only if one of its readings is listed
+            if self._positions.keys().isdisjoint(_numbers(text, [Decimals.POINT, Decimals.COMMA])):
+                return None
+            raise
+        return self._position(number) if number in self._positions else None
+
+    def _position(self, spelling: Hashable) -> int:
+        position, *others = self._positions[spelling]
+        if others:
+            raise Ambiguous("is close to several levels, and is none of them exactly.")
+        return position
 
 
-def _spellings(text: str, decimals: Decimals, *, strict: bool) -> Iterator[Hashable]:
+def _spellings(text: str) -> Iterator[Hashable]:
     yield "exact", text
-    yield "trimmed", text.strip()
+    yield "trimmed", unicodedata.normalize("NFC", text.strip())
     yield "folded", folded(text)
-    with suppress(*() if strict else (Ambiguous,)):
-        if (number := exact_number_in(text, decimals)) is not None:
-            yield number
+
+
+def _numbers(text: str, conventions: Sequence[Decimals]) -> Iterator[Decimal]:
+    for decimals in conventions:
+        with suppress(Ambiguous):
+            if (number := exact_number_in(text, decimals)) is not None:
+                yield number
 
 
 _vocabulary = lru_cache(maxsize=256)(Vocabulary)

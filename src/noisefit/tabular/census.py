@@ -10,7 +10,7 @@ import pyarrow as pa
 from noisefit.arrays import Columns
 from noisefit.errors import NoisefitError
 from noisefit.plan.columns import Column, Numeric, present
-from noisefit.tabular.arrow import as_text, plain
+from noisefit.tabular.arrow import as_text
 from noisefit.tabular.casting import clamped, reading
 from noisefit.tabular.cells import complaint, remedy
 from noisefit.tabular.chunks import Chunk
@@ -66,7 +66,7 @@ class Census:
         return columns
 
     def _add_ids(self, chunk: Chunk, name: str) -> None:
-        ids, absent = canonical_ids(plain(chunk.cells[name]))
+        ids, absent = canonical_ids(chunk.cells[name])
         self.ids.append(as_text(ids.unique()))
         tally = self.tallies.setdefault(name, Tally())
         tally.counts.update(cells=chunk.length, refused=len(absent))

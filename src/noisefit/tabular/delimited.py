@@ -53,6 +53,8 @@ def _header(stream: pa.NativeFile, layout: Layout) -> tuple[Line, bytes]:
     lines = head.splitlines(keepends=True)[: 2 * HEADER_LINES]  # a name may hold line breaks
     header = find_header(_splittings(lines, layout), layout)
     above = b"".join(lines[: header.end])
+    if len(above) >= HEAD_BYTES - len(codecs.BOM_UTF8):
+        raise NoisefitError(f"The header must end within the file's first {HEAD_BYTES:,} bytes.")
     vouched_for = layout.names and layout.names_in(header.fields) == len(layout.names)
     if not vouched_for and "\0" in above.decode():  # UTF-16 can be valid UTF-8, full of NULs
         raise wrong_encoding(layout)

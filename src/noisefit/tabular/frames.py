@@ -2,8 +2,10 @@
 
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
 from numbers import Number
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,14 @@ from noisefit.tabular.layout import Layout
 from noisefit.tabular.spelling import Decimals
 
 
-def frame_chunks(data: Any, layout: Layout) -> Chunks:
+def frame_chunks(data: object, layout: Layout) -> Chunks:
+    try:
+        yield from _chunks(data, layout)
+    except (pa.ArrowException, OSError) as error:
+        raise NoisefitError(f"The table can't be read: {error}") from None
+
+
+def _chunks(data: Any, layout: Layout) -> Chunks:
     if _is(data, "pandas", "DataFrame"):
         return column_chunks(_pandas_columns(data, layout), len(data), layout)
     if _is(data, "polars", "DataFrame") or _is(data, "polars", "LazyFrame"):
@@ -112,15 +121,17 @@ def _dict_chunks(data: Mapping[Any, Any], layout: Layout) -> Chunks:
 
 
 def sliceable(cells: Any) -> Any:
-    """A NumPy or Arrow array. Python objects stay objects: a guessed type would link the rows."""
-    if isinstance(cells, np.ndarray | pa.Array | pa.ChunkedArray):
+    """A NumPy or Arrow array."""
+    if isinstance(cells, pa.Array | pa.ChunkedArray):
         return cells
+    if isinstance(cells, np.ndarray):
+        return _unboxed(cells)
     if _is(cells, "polars", "Series"):
         return cells.to_arrow()
     if not hasattr(cells, "dtype"):
-        return np.array(cells, dtype=object)
+        return _unboxed(np.array(cells, dtype=object))
     if isinstance(cells.dtype, np.dtype) or _is(cells.dtype, "pandas", "SparseDtype"):
-        return np.asarray(cells)
+        return _unboxed(np.asarray(cells))
     cells = getattr(cells, "array", cells)
     if _is(cells, "pandas", "Categorical"):
         entries = whole(_arrow(sliceable(cells.categories), "."))
@@ -128,6 +139,16 @@ def sliceable(cells: Any) -> Any:
     if _is(cells.dtype, "pandas", "PeriodDtype") or _is(cells.dtype, "pandas", "IntervalDtype"):
         return np.asarray(cells, dtype=object)
     return pa.array(cells)
+
+
+def _unboxed(cells: Any) -> Any:
+    """Python objects of one kind, as numbers. Arrow's guess for mixed ones would link the rows."""
+    if cells.dtype != object or cells.ndim != 1 or not len(cells) or isinstance(cells[0], str):
+        return cells
+    if set(map(type, cells)) - {NoneType} in ({int}, {float}, {bool}):
+        with suppress(OverflowError):
+            return pa.array(cells)
+    return cells
 
 
 def column_chunks(

@@ -19,7 +19,10 @@ def canonical_ids(cells: pa.Array) -> tuple[pa.Array, Indices]:
     The form depends on the column's type alone, so that it is the same in every piece.
     """
     if pa.types.is_dictionary(cells.type):
-        cells = plain(cells.dictionary_decode())
+        cells = cells.dictionary_decode()
+    if pa.types.is_decimal(cells.type):  # which may have more digits than a float holds
+        cells = pc.replace_substring_regex(as_text(cells), r"\.0+$", "")
+    cells = plain(cells)
     if pa.types.is_integer(cells.type):
         # An unsigned id may wrap around, which keeps different ids different.
         ids = cells.cast(pa.int64(), safe=False)
