@@ -40,6 +40,13 @@ class Privacy(Budget, frozen=True, kw_only=True):
     total: Budget | None = None
     ledger: str | None = None
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.person is not None and not self.person.strip():
+            raise NoisefitError("person must name the column of ids. Remove it to protect rows.")
+        if self.ledger is not None and (not self.ledger.strip() or "\0" in self.ledger):
+            raise NoisefitError('ledger must name a file, such as "census.ledger".')
+
 
 @dataclass(frozen=True)
 class Scope:

@@ -1,7 +1,8 @@
 """From a formula and typed columns to an outcome and a design matrix."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from functools import reduce
 from itertools import combinations, product
 from math import prod
 
@@ -16,6 +17,7 @@ from noisefit.plan.formula import Term, parse_formula
 from noisefit.plan.quantity import Declared, Quantity, bind, check_size, indicator
 
 Coding = dict[Expression, int]  # for each categorical factor used, its first level: 1 or 0
+_Block = tuple[int, int]  # as bits: the factors used, and those that keep their reference level
 
 
 @dataclass(frozen=True)
@@ -52,9 +54,11 @@ class Design:
         formula = parse_formula(text)
         features: list[Feature] = []
         spanned: set[frozenset[Expression]] = set()
+        factors = dict.fromkeys(factor for term in formula.terms for factor in term)
+        bound = {f: _categorical(f, declared) or bind(f, declared) for f in factors}
         for term in formula.terms:
             for coding in _codings(term, declared, spanned):
-                features += _features(term, coding, declared, limits.TERMS - len(features))
+                features += _features(term, coding, bound, limits.TERMS - len(features))
         for feature in features:
             check_size(feature.name, max(map(abs, feature.span)))
         if len({feature.name for feature in features}) < len(features):
@@ -115,35 +119,36 @@ def _codings(term: Term, declared: Declared, spanned: set[frozenset[Expression]]
     """
     categorical = [factor for factor in term if _categorical(factor, declared)]
     numeric = frozenset(term) - frozenset(categorical)
-    codings: list[Coding] = []
+    blocks: list[_Block] = []
     for size in range(len(categorical) + 1):
-        for subset in combinations(categorical, size):
-            if (key := numeric | frozenset(subset)) not in spanned:
+        for subset in combinations(range(len(categorical)), size):
+            if (key := numeric | {categorical[at] for at in subset}) not in spanned:
                 spanned.add(key)
-                codings = _merged(codings, dict.fromkeys(subset, 1))
-    return codings
+                blocks = _merged(blocks, (sum(1 << at for at in subset), 0))
+    return [
+        {factor: 1 - (whole >> at & 1) for at, factor in enumerate(categorical) if used >> at & 1}
+        for used, whole in blocks
+    ]
 
 
-def _merged(codings: list[Coding], new: Coding) -> list[Coding]:
-    for old in codings:
-        extra = new.items() - old.items()
-        if len(new) == len(old) + 1 and len(extra) == 1 and (only := extra.pop())[1] == 1:
-            rest = [*(coding for coding in codings if coding is not old), new | {only[0]: 0}]
-            merged: list[Coding] = []
-            for coding in sorted(rest, key=len):
-                merged = _merged(merged, coding)
-            return merged
-    return [*codings, new]
+def _merged(blocks: list[_Block], new: _Block) -> list[_Block]:
+    used, whole = new
+    for old in blocks:
+        if old[1] == whole and old[0] < used and (extra := used ^ old[0]).bit_count() == 1:
+            rest = [*(block for block in blocks if block != old), (used, whole | extra)]
+            return reduce(_merged, sorted(rest, key=lambda block: block[0].bit_count()), [])
+    return [*blocks, new]
 
 
-def _features(term: Term, coding: Coding, declared: Declared, room: int) -> Iterator[Feature]:
+def _features(
+    term: Term, coding: Coding, bound: Mapping[Expression, Categorical | Quantity], room: int
+) -> Iterator[Feature]:
     choices: list[list[tuple[str, Quantity]]] = []
     for factor in term:
-        column = _categorical(factor, declared)
-        if column is None or not isinstance(factor, Name):
-            quantity = bind(factor, declared)
-            choices.append([(quantity.name, quantity)])
-        elif factor in coding:
+        column = bound[factor]
+        if isinstance(column, Quantity):
+            choices.append([(column.name, column)])
+        elif factor in coding and isinstance(factor, Name):
             name, first = factor.column, coding[factor]
             levels = list(enumerate(column.labels))[first:]
             mark = "T." * first

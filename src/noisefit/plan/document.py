@@ -1,6 +1,5 @@
 """A whole plan, from a TOML file or a dictionary."""
 
-import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fractions import Fraction
@@ -16,7 +15,7 @@ from noisefit.plan.columns import Categorical, Column, FileOptions, Numeric
 from noisefit.plan.distribution import Distribution
 from noisefit.plan.quantiles import Quantiles
 from noisefit.plan.regression import Regression
-from noisefit.plan.sections import as_table, check_keys, plain, read_section
+from noisefit.plan.sections import as_table, check_keys, plain, read_section, read_toml
 from noisefit.plan.tables import Tables
 
 TABLES = ("privacy", "columns", "analyses", "file")
@@ -28,7 +27,7 @@ KINDS: dict[str, type[Analysis]] = {  # by the key that marks each
 }
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True, init=False, repr=False)
 class Plan:
     """What will be released, and under what guarantee. A plan is public.
 
@@ -55,6 +54,7 @@ class Plan:
                 raise NoisefitError(f"The plan needs a [{name}] table with at least one entry.")
         limits.check_limit(len(given["columns"]), limits.COLUMNS, "columns")
         limits.check_limit(len(given["analyses"]), limits.ANALYSES, "analyses")
+        _check_formula_lengths(given["analyses"])
         columns = {name: _column(name, table) for name, table in given["columns"].items()}
         analyses = {name: _analysis(name, table) for name, table in given["analyses"].items()}
         vars(self).update(
@@ -70,18 +70,7 @@ class Plan:
     def from_toml(cls, path: str | PathLike[str]) -> "Plan":
         path = Path(path)
         with located(str(path)):
-            try:
-                limits.check_limit(path.stat().st_size, limits.PLAN_BYTES, "bytes")
-                document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-            except OSError as error:
-                raise NoisefitError(f"Can't read the plan: {error.strerror}.") from None
-            except UnicodeDecodeError:
-                raise NoisefitError("A plan is a TOML file saved as UTF-8; this is not.") from None
-            except NoisefitError:
-                raise
-            except (ValueError, RecursionError) as error:
-                raise NoisefitError(f"The plan is not valid TOML: {error}.") from None
-            plan = cls(document)
+            plan = cls(read_toml(limits.read_within(path, limits.PLAN_BYTES, "plan")))
         vars(plan)["path"] = path.resolve()
         return plan
 
@@ -106,6 +95,9 @@ class Plan:
         """The declared columns that some analysis reads."""
         used = {name for one in self.analyses.values() for name in one.scope(self.columns).columns}
         return {name: column for name, column in self.columns.items() if name in used}
+
+    def __repr__(self) -> str:
+        return f"Plan({self.to_dict()!r})"
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Plan, (self.to_dict(),), {"path": self.path}
@@ -132,8 +124,14 @@ class Plan:
 PlanLike = Plan | Mapping[str, Any] | str | PathLike[str]
 
 
+def _check_formula_lengths(analyses: Mapping[str, Any]) -> None:
+    tables = [table for table in analyses.values() if isinstance(table, Mapping)]
+    length = sum(len(str(table.get(key, ""))) for table in tables for key in ("formula", "where"))
+    limits.check_limit(length, limits.PLAN_FORMULAS, "characters in the plan's formulas")
+
+
 def _column(name: str, given: object) -> Column:
-    table = as_table(given, place := f"columns.{name}")
+    table = as_table(given, place := f"columns.{name if name.isprintable() else quoted(name)}")
     check_keys(table, Numeric.__struct_fields__ + Categorical.__struct_fields__, place)
     if ("levels" in table) == ("min" in table or "max" in table):
         raise NoisefitError(f"{place} needs either min and max, or levels, taken from a codebook.")
@@ -143,6 +141,8 @@ def _column(name: str, given: object) -> Column:
 
 
 def _analysis(name: str, given: object) -> Analysis:
+    if not name.isprintable():
+        raise NoisefitError(f"The analysis {quoted(name)} needs a name of printable characters.")
     table = as_table(given, place := f"analyses.{name}")
     marks = [key for key in KINDS if key in table]
     if len(marks) != 1:

@@ -6,6 +6,7 @@ The tree can describe these forms and no others, so nothing in a plan can be run
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from noisefit.errors import NoisefitError, quoted
 from noisefit.plan import limits
@@ -39,6 +40,18 @@ class Operation:
     operator: str
     operands: tuple[Expression, ...]
     depth: int = field(compare=False)
+    size: int = field(compare=False)
+
+    def __hash__(self) -> int:
+        return self._hash
+
+    @cached_property
+    def _hash(self) -> int:  # terms are keyed by their factors, so the tree is walked only once
+        return hash((self.operator, self.operands))
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for part in self.operands for name in column_names(part)))
 
 
 Expression = Name | Constant | Operation
@@ -46,8 +59,10 @@ Expression = Name | Constant | Operation
 
 def operation(operator: str, *operands: Expression) -> Operation:
     depth = 1 + max(part.depth if isinstance(part, Operation) else 0 for part in operands)
+    size = 1 + sum(part.size if isinstance(part, Operation) else 1 for part in operands)
     check_depth(depth)
-    return Operation(operator, operands, depth)
+    limits.check_limit(size, limits.FORMULA_PARTS, "parts in one expression")
+    return Operation(operator, operands, depth, size)
 
 
 def check_depth(depth: int) -> None:
@@ -133,7 +148,7 @@ def _membership(tokens: Tokens, sought: Expression, operator: str, depth: int) -
 def column_names(expression: Expression) -> tuple[str, ...]:
     """The columns that an expression reads, in order of first use."""
     if isinstance(expression, Operation):
-        return tuple(dict.fromkeys(n for part in expression.operands for n in column_names(part)))
+        return expression.columns
     return (expression.column,) if isinstance(expression, Name) else ()
 
 

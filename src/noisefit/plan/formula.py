@@ -1,7 +1,8 @@
 """The formula grammar: from text to an outcome and a list of terms."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial, reduce
 
 from noisefit.errors import NoisefitError, quoted
 from noisefit.plan import limits
@@ -66,18 +67,22 @@ def _sum(tokens: Tokens, terms: Terms, depth: int) -> Terms:
 
 
 def _product(tokens: Tokens, depth: int) -> Terms:
-    terms = _interaction(tokens, depth)
-    while tokens.take("*"):
-        other = _interaction(tokens, depth)
+    terms, *others = _joined(tokens, "*", partial(_interaction, tokens, depth))
+    for other in others:
         terms = _union(terms, other, _crossed(terms, other))
     return terms
 
 
 def _interaction(tokens: Tokens, depth: int) -> Terms:
-    terms = _group(tokens, depth)
-    while tokens.take(":"):
-        terms = _crossed(terms, _group(tokens, depth))
-    return terms
+    return reduce(_crossed, _joined(tokens, ":", partial(_group, tokens, depth)))
+
+
+def _joined(tokens: Tokens, operator: str, read: Callable[[], Terms]) -> list[Terms]:
+    operands = [read()]
+    while tokens.take(operator):
+        operands.append(read())
+        limits.check_limit(len(operands), limits.FACTORS, "factors in one term")
+    return operands
 
 
 def _group(tokens: Tokens, depth: int) -> Terms:

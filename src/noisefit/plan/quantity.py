@@ -1,7 +1,7 @@
 """An expression bound to the plan's columns: its range under the bounds, and its value a row."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from itertools import product
 from typing import Any
@@ -127,16 +127,15 @@ def bind(expression: Expression, declared: Declared) -> Quantity:
 def _column(name: str, column: Column) -> Quantity:
     if isinstance(column, Numeric):
         return Quantity(name, (name,), column.low, column.high, False, lambda c: c[name])
-    if any(isinstance(level, str) for level in column.levels):
+    kinds = set(map(type, column.levels))
+    if str in kinds:
         raise NoisefitError(
             f"uses {quoted(name)} as a number, but it has levels. "
             f"Compare it with one, as in {name} == {column.levels[-1]!r}."
         )
-    values = np.array(
-        [float(str(level + 0)) for level in column.levels if not isinstance(level, str)]
-    )
-    check_size(name, np.abs(values).max())
-    is_truth = all(isinstance(level, bool) for level in column.levels)
+    check_size(name, max(map(abs, column.levels)))  # type: ignore[arg-type]
+    values = np.array(column.levels, dtype=float)
+    is_truth = kinds == {bool}
     return Quantity(name, (name,), values.min(), values.max(), is_truth, lambda c: values[c[name]])
 
 
@@ -151,9 +150,10 @@ def _level_test(expression: Operation, declared: Declared) -> Quantity | None:
         return None
     with located(f"compares {quoted(subject.column)} with a value that it can't have"):
         positions = {column.position(value) for value in constants}
+    among = indicator(subject.column, column, *positions)
     if expression.operator == "!=":
-        positions = set(range(len(column.levels))) - positions
-    return indicator(subject.column, column, *positions)
+        return replace(among, compute=lambda columns: ~among.compute(columns))
+    return among
 
 
 def _with_dates(expression: Operation, declared: Declared) -> list[Expression]:

@@ -1,21 +1,46 @@
 """Reading one table of a plan into its record, with messages that name the key."""
 
+import io
 import re
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Iterator, Mapping
 from datetime import date
+from functools import cache
+from itertools import count
 from os import PathLike, fspath
 from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
+from msgspec import inspect as shapes
 
-from noisefit.errors import NoisefitError, quoted, suggestion
+from noisefit.errors import NoisefitError, check_choice, located, quoted, suggestion
+from noisefit.plan import limits
 from noisefit.plan.columns import Section
 
 S = TypeVar("S", bound=Section)
 DEEPEST = 8  # a plan's own tables and lists nest five deep
+TOO_DEEP = f"A plan's tables and lists may nest at most {DEEPEST} deep."
+# A key such as a.b.c with 32 parts. The time that tomllib takes grows with their square.
+LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 PLAIN_WORDS = {"str": "text", "float": "a number", "int": "a whole number", "array": "a list"}
 PLAIN_WORDS |= {"object": "a table", "bool": "true or false", "null": "nothing", "date": "a date"}
+_shape = cache(shapes.type_info)
+
+
+def read_toml(content: bytes) -> dict[str, Any]:
+    try:
+        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
+    except UnicodeDecodeError:
+        raise NoisefitError("A plan is a TOML file saved as UTF-8; this is not.") from None
+    if LONG_KEY.search(text):
+        raise NoisefitError(TOO_DEEP)
+    try:
+        return tomllib.loads(text)
+    except RecursionError:
+        raise NoisefitError(TOO_DEEP) from None
+    except ValueError as error:
+        raise NoisefitError(f"The plan is not valid TOML: {error}.") from None
 
 
 def as_table(value: object, place: str) -> Mapping[str, Any]:
@@ -33,7 +58,7 @@ def check_keys(table: Mapping[str, Any], known: tuple[str, ...], place: str) -> 
 
 
 def read_section(record: type[S], table: Mapping[str, Any], place: str) -> S:
-    check_keys(table, record.__struct_fields__, place)
+    _check_words(table, _shape(record), place)
     try:
         return msgspec.convert(table, record)
     except msgspec.ValidationError as error:
@@ -43,22 +68,41 @@ def read_section(record: type[S], table: Mapping[str, Any], place: str) -> S:
         raise NoisefitError(f"{place}{path.rstrip('`')}: {problem}") from None
 
 
+def _check_words(value: object, shape: shapes.Type, place: str) -> None:
+    """Refuse a misspelt key or choice with the nearest right one, which msgspec doesn't offer."""
+    options = shape.types if isinstance(shape, shapes.UnionType) else (shape,)
+    for option in options:
+        if isinstance(option, shapes.StructType) and isinstance(value, Mapping):
+            fields = {field.name: field.type for field in option.fields}
+            check_keys(value, tuple(fields), place)
+            for key, item in value.items():
+                _check_words(item, fields[key], f"{place}.{key}")
+        elif isinstance(option, shapes.LiteralType) and isinstance(value, str):
+            with located(place):
+                check_choice("choice", value, map(str, option.values))
+
+
 def _plain_words(match: re.Match[str]) -> str:
     return " or ".join(PLAIN_WORDS.get(word, quoted(word)) for word in match[1].split(" | "))
 
 
-def plain(value: object, depth: int = 0) -> Any:
+def plain(value: object) -> Any:
     """Tables, lists and scalars as TOML has them, from whatever Python objects stand for them."""
+    return _plain(value, 0, count(1))
+
+
+def _plain(value: object, depth: int, seen: Iterator[int]) -> Any:
+    limits.check_limit(next(seen), limits.PLAN_VALUES, "values in the plan, or more")
     if depth > DEEPEST:
-        raise NoisefitError(f"A plan's tables and lists may nest at most {DEEPEST} deep.")
+        raise NoisefitError(TOO_DEEP)
     if isinstance(value, Section):
         value = msgspec.to_builtins(value)
     if isinstance(value, Mapping):
-        return {str(key): plain(item, depth + 1) for key, item in value.items()}
+        return {str(key): _plain(item, depth + 1, seen) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple | range):
-        return [plain(item, depth + 1) for item in value]
+        return [_plain(item, depth + 1, seen) for item in value]
     if isinstance(value, date):
         return value.isoformat()
     return fspath(value) if isinstance(value, PathLike) else value

@@ -25,8 +25,8 @@ def squared_sensitivity(query: Query, neighbors: str) -> int:
     """The most that one unit can move the query's sums, squared, in units of the joint bound."""
     if neighbors == "add-remove":
         return 1
-    # Two units' counts, or outer products, are never more than a right angle apart.
-    return 4 if any(block.kind == "sum" for block in query.blocks.values()) else 2
+    # Two counts, outer products or unsigned vectors are never more than a right angle apart.
+    return 4 if any(block.kind == "sum" and block.signed for block in query.blocks.values()) else 2
 
 
 class Curator:
@@ -44,6 +44,8 @@ class Curator:
         self._neighbors, self._public = neighbors, frozenset(public)
 
     def answer(self, queries: Sequence[Query]) -> list[Measurement]:
+        if len({query.rate for query in queries}) > 1:
+            raise AssertionError("queries that share a pass must share a rate")
         for query in queries:
             is_public = self._neighbors == "private-columns" and self._public >= set(query.columns)
             if query.cost < 0 or (query.cost == 0 and not is_public) or query.cost > self._left:

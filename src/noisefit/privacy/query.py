@@ -25,6 +25,7 @@ class Block:
     size: int
     radius: float = 1.0
     by_row: bool = False  # for "gram" and "cells": one contribution a row, not one a unit
+    signed: bool = True  # for "sum": if not, negative entries count as zero, and noise is lower
 
 
 @dataclass(frozen=True, repr=False)

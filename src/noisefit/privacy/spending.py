@@ -1,10 +1,13 @@
 """Whether one more release fits under a lifetime limit. Pure; `ledger.py` keeps the accounts."""
 
 from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context
 from fractions import Fraction
 
 from noisefit.errors import NoisefitError, quoted
 from noisefit.privacy.accounting import cost_of, epsilon_of
+
+LEAST_ROOM = 1e-4  # no plan can ask for a smaller ε
 
 
 @dataclass(frozen=True)
@@ -124,8 +127,9 @@ class Account:
 
 
 def _epsilon_within(cost: Fraction, delta: float) -> float:
-    """To four decimals, so that a plan which asks for the figure as printed is admitted."""
-    steps = int(epsilon_of(cost, delta) * 10_000) + 1
-    while steps and cost_of(steps / 10_000, delta) > cost:
-        steps -= 1
-    return steps / 10_000
+    """Rounded down, so that a plan which asks for the figure as printed is admitted."""
+    figures = Context(prec=4, rounding=ROUND_CEILING)
+    epsilon = figures.create_decimal(epsilon_of(cost, delta))
+    while epsilon >= LEAST_ROOM and cost_of(float(epsilon), delta) > cost:
+        epsilon = figures.next_minus(epsilon)
+    return float(epsilon) if epsilon >= LEAST_ROOM else 0.0

@@ -23,6 +23,7 @@ MOST_LOAD = 1 - 2.0**-32  # loads are added in floats, with an error far under t
 CHUNK_UNITS = 2**16
 CHUNK_VALUES = 2**18  # so that a chunk's arrays stay in the processor's cache
 WIDE_COUNTS = 2**8  # from this gain up, flooring it wastes under 0.4% of the norm
+MOST_ROW_COUNT = 2**28  # far beyond the bound, yet 2^25 rows of one person add up exactly
 
 Totals = dict[str, NDArray[Any]]  # Python integers, which can't overflow
 
@@ -75,7 +76,8 @@ class _Gridded:
         values = self.integers
         squares = squared_norms(values) if in_fixed_order else np.einsum("ij,ij->j", values, values)
         if self.owners is not None:
-            squares = np.bincount(self.owners, squares, count)
+            order = np.argsort(squares) if in_fixed_order else slice(None)
+            squares = np.bincount(self.owners[order], squares[order], count)
         squares *= GRID_NORM**-2
         # The trace of a sum of outer products is at least its Frobenius norm.
         return np.square(squares, out=squares) if self.block.kind == "gram" else squares
@@ -121,6 +123,8 @@ def _on_grid(block: Block, part: Part, gain: float, units: Units) -> _Gridded:
     scale = np.broadcast_to(np.multiply(part.scale, gain, dtype=float), length)
     if block.kind != "cells":
         scaled = part.values * scale
+        if block.kind == "sum" and not block.signed:
+            np.maximum(scaled, 0, out=scaled)
         return _Gridded(block, np.rint(scaled, out=scaled), owners)
     cells, amounts = part.values.astype(np.intp), np.rint(np.maximum(scale, 0))
     if cells.min() < 0 or cells.max() >= block.size:
@@ -128,5 +132,6 @@ def _on_grid(block: Block, part: Part, gain: float, units: Units) -> _Gridded:
         cells[outside] = amounts[outside] = 0
     if owners is not None:  # a person's rows in one cell add up before the norm is taken
         pairs, positions = np.unique(owners * block.size + cells, return_inverse=True)
-        (owners, cells), amounts = np.divmod(pairs, block.size), np.bincount(positions, amounts)
+        owners, cells = np.divmod(pairs, block.size)
+        amounts = np.bincount(positions, np.minimum(amounts, MOST_ROW_COUNT))
     return _Gridded(block, amounts[None], owners, cells)

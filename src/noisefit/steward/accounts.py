@@ -1,5 +1,6 @@
 """What a plan asks of a ledger, and which ledger that is."""
 
+from os.path import expanduser
 from pathlib import Path
 
 from noisefit.plan.document import Plan
@@ -15,7 +16,7 @@ def ledger_of(plan: Plan) -> Ledger | None:
     if plan.path is None and named is None:
         return None
     folder = Path.cwd() if plan.path is None else plan.path.parent
-    return Ledger(folder / Path(named or DEFAULT_NAME).expanduser())
+    return Ledger(folder / expanduser(named or DEFAULT_NAME))  # noqa: PTH111 (Path raises on "~name")
 
 
 def request_of(plan: Plan) -> Request:

@@ -15,7 +15,7 @@ from noisefit.privacy.spending import Account
 from noisefit.record import codec
 from noisefit.record.contents import FORMAT, VERSION, Contents, Guarantee
 from noisefit.steward.accounts import ledger_of, request_of
-from noisefit.steward.engines.choice import engine_for
+from noisefit.steward.engines.choice import opened_engine
 from noisefit.steward.engines.local import Progress
 from noisefit.steward.engines.threads import serial_blas
 from noisefit.steward.schedule import measure
@@ -97,8 +97,8 @@ def _measured(data: object, plan: Plan, progress: Progress | None) -> Contents:
         ledger.check(request)
     else:
         Account.opened_by(request).admit(request)
-    with serial_blas():
-        return contents_of(plan, measure(plan, engine_for(data, plan, progress)))
+    with serial_blas(), opened_engine(data, plan, progress) as engine:
+        return contents_of(plan, measure(plan, engine))
 
 
 def _pay(plan: Plan, contents: Contents) -> int | None:

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from importlib import import_module
+from itertools import islice
 
 from noisefit.plan.document import Plan
 from noisefit.privacy.accounting import cost_of
@@ -25,7 +26,9 @@ def measure(
         module = import_module(f"noisefit.steward.mechanisms.{analysis.kind}")
         mechanisms[name] = module.measure(analysis, Inquiry(plan, analysis, budget * share))
 
-    waiting: dict[str, Query] = {name: next(mechanism) for name, mechanism in mechanisms.items()}
+    waiting: dict[str, Query] = {
+        name: query for name, mechanism in mechanisms.items() for query in islice(mechanism, 1)
+    }
     answers: dict[str, list[Measurement]] = {name: [] for name in mechanisms}
     while waiting:
         rate = min(query.rate for query in waiting.values())  # a full pass waits for everyone
