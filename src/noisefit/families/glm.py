@@ -22,6 +22,7 @@ class Glm:
     support: tuple[float, float]
     ratio_name: str | None = None
     is_linear: bool = False
+    has_dispersion: bool = False  # a variance that the mean doesn't fix
 
 
 def _exp(predictor: Vector) -> Vector:
@@ -47,6 +48,7 @@ GLMS = {
         curvature=lambda _, mean: np.ones_like(mean),
         support=(-np.inf, np.inf),
         is_linear=True,
+        has_dispersion=True,
     ),
     "binomial": Glm(
         "Logistic regression",
@@ -74,5 +76,6 @@ GLMS = {
         curvature=np.divide,
         support=(0, np.inf),
         ratio_name="ratio of means",
+        has_dispersion=True,
     ),
 }

@@ -1,14 +1,17 @@
 """The engine for frames and files on this machine."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
 from math import inf
 
 import numpy as np
+from numpy.typing import NDArray
 
 from noisefit.privacy.query import Query
 from noisefit.privacy.sums import Totals, add_totals, exact_totals, zero_totals
 from noisefit.privacy.units import Units
-from noisefit.steward.engines.batches import by_person, joined, size_in_bytes, thinned
+from noisefit.steward.engines.batches import by_person, joined, size_in_bytes
 from noisefit.steward.engines.threads import in_parallel
 from noisefit.tabular.rows import Rows
 
@@ -19,10 +22,32 @@ Pieces = Callable[[], Iterator[Callable[[], Rows]]]
 Progress = Callable[[int, int], None]  # told the number of the pass, and the rows read in it
 
 
+@dataclass(frozen=True, repr=False)
+class Keyed:
+    """A batch whose units each have one uniform key for the whole run.
+
+    The sample at any rate is the units whose keys are under it. So a unit's chance owes nothing to
+    the other rows or their order, and no answer depends on how much the engine could hold.
+    """
+
+    units: Units
+    seed: tuple[int, int]
+    kept_keys: NDArray[np.float32] | None = None  # once thinned; until then the seed gives them
+
+    def under(self, rate: float) -> "Keyed":
+        if rate >= 1 or not self.units.rows:
+            return self
+        keys = self.kept_keys
+        if keys is None:
+            keys = np.random.default_rng(self.seed).random(self.units.count, np.float32)
+        chosen = keys < rate
+        return Keyed(self.units.select(self.units.to_rows(chosen)), self.seed, keys[chosen])
+
+
 class LocalEngine:
     """Reads the source once, and again for each later pass only if it doesn't fit in `room`.
 
-    What doesn't fit is thinned at random until it does, and serves the queries on a sample.
+    What doesn't fit is thinned until it does, and serves the queries on a sample.
     Nothing is written to disk, so a plan with `person` holds every typed row in memory.
     """
 
@@ -35,88 +60,66 @@ class LocalEngine:
         rng: np.random.Generator | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self._pieces, self._people, self._room = pieces, people, inf if people else room
-        self._rng, self._progress = rng or np.random.default_rng(), progress
-        self._held: list[Units] | None = None
-        self._held_rate = 1.0
-        self._sample: tuple[float, list[Units]] = (1.0, [])
-        self._passes = 0
+        self._pieces, self._people, self._room, self._progress = pieces, people, room, progress
+        self._seed = int((rng or np.random.default_rng()).integers(2**63))
+        self._held: list[Keyed] = []
+        self._held_rate, self._bytes_seen, self._passes = 1.0, 0, 0
+        self._sample: tuple[float, list[Units]] = (inf, [])
 
     def totals(self, queries: Sequence[Query]) -> list[Totals]:
-        rate = queries[0].rate
-        if self._held is None and (self._people or rate < 1):
-            self._hold()
-        if self._held is None:
-            return self._add_up(queries, self._read(), keep=self._keeper())
-        if rate == 1 and self._held_rate == 1:
-            return self._add_up(queries, _ready(self._held))
-        if rate > self._held_rate:
-            return self._add_up(queries, self._read(rate))
-        return self._add_up(queries, _ready(self._sampled(self._held, rate)))
+        rate, first = queries[0].rate, self._passes == 0
+        self._passes += 1
+        if first and self._people:
+            self._hold_people()
+        elif first or rate > self._held_rate:
+            return self._add_up(queries, self._reading(queries, rate, keep=first))
+        batches = [held.units for held in self._held] if rate == 1 else self._sampled(rate)
+        return self._add_up(queries, in_parallel(partial(_answers, queries), batches))
 
     def _add_up(
-        self,
-        queries: Sequence[Query],
-        batches: Iterator[Callable[[], Units]],
-        keep: Callable[[Units], None] | None = None,
+        self, queries: Sequence[Query], answers: Iterable[tuple[int, list[Totals]]]
     ) -> list[Totals]:
-        def work(load: Callable[[], Units]) -> tuple[Units, list[Totals]]:
-            batch = load()
-            return batch, [exact_totals(query, batch) for query in queries]
-
-        self._passes += 1
         totals, rows = [zero_totals(query) for query in queries], 0
-        for batch, parts in in_parallel(work, batches):
+        for length, parts in answers:
             totals = [add_totals(q, pair) for q, *pair in zip(queries, totals, parts, strict=True)]
-            rows += batch.rows
-            if keep is not None:
-                keep(batch)
+            rows += length
             if self._progress is not None:
                 self._progress(self._passes, rows)
         return totals
 
-    def _read(self, rate: float = 1.0) -> Iterator[Callable[[], Units]]:
-        for piece in self._pieces():
-            rng = self._rng.spawn(1)[0] if rate < 1 else self._rng
+    def _reading(
+        self, queries: Sequence[Query], rate: float, *, keep: bool
+    ) -> Iterator[tuple[int, list[Totals]]]:
+        def work(piece: tuple[int, Callable[[], Rows]]) -> tuple[Keyed, Units, list[Totals]]:
+            rows = piece[1]()
+            batch = Keyed(Units(rows.columns, rows.length), (self._seed, piece[0]))
+            answers = _answers(queries, batch.under(rate).units)[1]
+            return batch.under(self._held_rate if keep else 1), batch.units, answers
 
-            def load(piece: Callable[[], Rows] = piece, rng: np.random.Generator = rng) -> Units:
-                rows = piece()
-                return thinned(Units(rows.columns, rows.length), rate, rng)
+        for thinned, whole, answers in in_parallel(work, enumerate(self._pieces())):
+            if keep:
+                self._keep(thinned, size_in_bytes(whole))
+            yield whole.rows, answers
 
-            yield load
+    def _keep(self, batch: Keyed, size: int) -> None:
+        self._bytes_seen += size
+        while self._bytes_seen * self._held_rate > self._room:
+            self._held_rate /= 2
+            for place, earlier in enumerate(self._held):
+                self._held[place] = earlier.under(self._held_rate)
+        self._held.append(batch.under(self._held_rate))
 
-    def _hold(self) -> None:
-        if self._people:
-            read = [
-                rows for rows in in_parallel(lambda load: load(), self._pieces()) if rows.length
-            ]
-            self._held = list(by_person(read).chunks(BATCH_ROWS)) if read else []
-        else:
-            self._add_up([], self._read(), keep=self._keeper())
+    def _hold_people(self) -> None:
+        read = [rows for rows in in_parallel(lambda load: load(), self._pieces()) if rows.length]
+        batches = by_person(read).chunks(BATCH_ROWS) if read else ()
+        self._held = [Keyed(units, (self._seed, number)) for number, units in enumerate(batches)]
 
-    def _keeper(self) -> Callable[[Units], None]:
-        held: list[Units] = []
-        self._held, seen = held, 0
-
-        def keep(batch: Units) -> None:
-            nonlocal seen
-            seen += size_in_bytes(batch)
-            while seen * self._held_rate > self._room:
-                self._held_rate /= 2
-                for place, earlier in enumerate(held):
-                    held[place] = thinned(earlier, 0.5, self._rng)
-            held.append(thinned(batch, self._held_rate, self._rng))
-
-        return keep
-
-    def _sampled(self, held: list[Units], rate: float) -> list[Units]:
-        """Thinned twice, each unit is still in with exactly this chance, however many there are."""
+    def _sampled(self, rate: float) -> list[Units]:
         if self._sample[0] != rate:
-            kept = [thinned(batch, rate / self._held_rate, self._rng) for batch in held]
+            kept = list(in_parallel(lambda held: held.under(rate).units, self._held))
             self._sample = rate, list(joined(kept).chunks(BATCH_ROWS // 2)) if kept else []
         return self._sample[1]
 
 
-def _ready(batches: Sequence[Units]) -> Iterator[Callable[[], Units]]:
-    for batch in batches:
-        yield lambda batch=batch: batch  # type: ignore[misc]
+def _answers(queries: Sequence[Query], batch: Units) -> tuple[int, list[Totals]]:
+    return batch.rows, [exact_totals(query, batch) for query in queries]

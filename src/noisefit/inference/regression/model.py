@@ -1,0 +1,124 @@
+"""A regression as its plan describes it, and the coordinates in which it is measured."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from math import prod
+
+import numpy as np
+
+from noisefit.arrays import Matrix, Vector
+from noisefit.families.glm import GLMS, Glm
+from noisefit.inference.regression.margins import Margin, numeric_edges
+from noisefit.plan.columns import Categorical
+from noisefit.plan.design import Design
+from noisefit.plan.document import Plan
+from noisefit.plan.quantity import Declared
+from noisefit.plan.regression import Regression
+from noisefit.privacy.measurement import Measurement, damaged
+
+OUTCOME, ROWS = "outcome", "rows a person"
+MOST_ROWS = 2.0**20  # only a scale for the histogram; no person's rows are capped
+
+
+@dataclass(frozen=True)
+class Model:
+    design: Design
+    glm: Glm
+    declared: Declared
+    weight: str | None
+    by_person: bool
+
+    @classmethod
+    def of(cls, analysis: Regression, plan: Plan) -> "Model":
+        design = Design.of(analysis.formula, plan.columns)
+        by_person = plan.privacy.person is not None
+        return cls(design, GLMS[analysis.family], plan.columns, analysis.weight, by_person)
+
+    @property
+    def width(self) -> int:
+        return len(self.design.features)
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The columns that have a margin, by the margin's name."""
+        names = [*self.design.covariates, *([] if self.weight is None else [self.weight])]
+        return {f"column {name}": name for name in names}
+
+    @property
+    def has_bounded_residual(self) -> bool:
+        """Whether the outcome is a yes or no, whose rare value must never pass for an outlier."""
+        return self.design.outcome.is_condition or self.glm.support == (0, 1)
+
+    @cached_property
+    def spans(self) -> Matrix:
+        """Terms by (least, greatest) value within the bounds."""
+        return np.array([feature.span for feature in self.design.features])
+
+    @cached_property
+    def constant(self) -> Vector:
+        """Marks terms that add to one in every row: the intercept, or all of a factor's levels."""
+        marks, start = np.zeros(self.width), 0
+        for names, run in groupby(self.design.features, lambda f: [q.name for q in f.factors]):
+            size, columns = len(list(run)), [self.declared.get(name) for name in names]
+            levels = [len(c.levels) if isinstance(c, Categorical) else 0 for c in columns]
+            if prod(levels) == size:
+                marks[start : start + size] = 1
+                break
+            start += size
+        return marks
+
+    def flat_margins(self) -> dict[str, Margin]:
+        """The bins of every histogram, with no more than the bounds known."""
+        outcome = self.design.outcome
+        spans: dict[str, int | tuple[float, float]] = {
+            OUTCOME: 2
+            if outcome.is_condition
+            else (outcome.low, max(outcome.high, outcome.low + 1e-9))
+        }
+        for key, name in self.columns.items():
+            column = self.declared[name]
+            spans[key] = (
+                len(column.levels) if isinstance(column, Categorical) else (column.low, column.high)
+            )
+        margins = {
+            key: Margin.flat(np.arange(span + 1.0), True)
+            if isinstance(span, int)
+            else Margin.flat(numeric_edges(*span), False)
+            for key, span in spans.items()
+        }
+        if self.by_person:
+            edges = 2 ** np.arange(-0.25, np.log2(MOST_ROWS), 0.5)
+            margins[ROWS] = Margin(edges, np.eye(len(edges) - 1)[0])
+        return margins
+
+
+@dataclass(frozen=True)
+class Basis:
+    """Terms centred and scaled, so that their arithmetic is well conditioned."""
+
+    centre: Vector
+    scale: Vector  # powers of two
+
+    @classmethod
+    def of(cls, model: Model, terms: Matrix) -> "Basis":
+        centred = model.constant.any() & (model.constant == 0)
+        centre = np.where(centred, terms.mean(axis=1), 0.0)
+        spread = np.sqrt(np.mean((terms - centre[:, None]) ** 2, axis=1))
+        size = np.abs(model.spans).max(axis=1)
+        spread = np.where(spread > 1e-13 * np.abs(centre), spread, np.where(size > 0, size, 1))
+        return cls(centre, 2 ** np.rint(np.log2(spread)))
+
+    @classmethod
+    def read(cls, answer: Measurement, width: int) -> "Basis":
+        scale = answer.setting("scale", width)
+        if not (scale > 0).all():
+            raise damaged(f"{answer.label}.scale")
+        return cls(answer.setting("centre", width), scale)
+
+    def standardised(self, terms: Matrix) -> Matrix:
+        return (terms - self.centre[:, None]) / self.scale[:, None]
+
+    def to_terms(self, model: Model) -> Matrix:
+        """The matrix that turns coefficients in this basis into the terms' own."""
+        return (np.eye(model.width) - np.outer(model.constant, self.centre)) / self.scale

@@ -1,0 +1,99 @@
+"""How much lies beyond the visible end of a noisy histogram of norms.
+
+A histogram can't see a group smaller than about twice its noise. So many plausible tails are
+weighed by how well they fit it, and a radius is judged by what it would clip from the heavier ones.
+"""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from noisefit.arrays import Matrix, Vector
+
+PER_OCTAVE = 2
+BINS = 20  # modelled, from the anchor up
+CLEAR = 4.5  # noise deviations, for a count that noise alone all but never gives
+LEAD = 2  # bins modelled below the last clear one, which show the slope
+# The prior. A tail's index (the slope of log survival on log norm) wanders from bin to bin.
+INDEX, INDEX_SPREAD, DRIFT, DRIFT_SPREAD, WANDER = 2.5, 0.7, 0.12, 0.15, 0.35
+# It may also hold a separate group, less likely the farther out it is.
+GROUP_CHANCE, GROUP_DECAY = 0.15, 0.8
+CAUTION = 0.8  # the posterior quantile of the clipped mass that is allowed for
+CURVES, KEPT = 2048, 64
+
+
+@dataclass(frozen=True)
+class Tail:
+    """Plausible counts of units at each norm, all about equally likely."""
+
+    norms: Vector
+    counts: Matrix  # draws by norms
+
+    def excess(self, radii: Vector) -> Vector:
+        """A cautious total of how far the units lie beyond each radius."""
+        beyond = self.counts @ np.maximum(self.norms[:, None] - radii, 0)
+        return np.asarray(np.sort(beyond, axis=0)[int(CAUTION * len(beyond))])
+
+    def squares(self, radius: float) -> float:
+        """The sum of the squared norms, once clipped."""
+        return float(self.counts.mean(axis=0) @ np.minimum(self.norms, radius) ** 2)
+
+
+def last_clear(counts: Vector, noise: float) -> int | None:
+    """The highest bin that stands clear of the noise, alone or with the one below."""
+    pairs = (counts + np.append(0, counts[:-1])) / np.sqrt(2)
+    clear = np.flatnonzero((np.maximum(counts, pairs) > CLEAR * noise) & (counts > 2 * noise))
+    return int(clear[-1]) if len(clear) else None
+
+
+def extrapolate(counts: Vector, noise: float, lowest: float, cap: float) -> Tail | None:
+    """The tail behind these half-octave counts, or None if nothing in them is clear."""
+    if (last := last_clear(counts, noise)) is None:
+        return None
+    anchor = max(last - LEAD, min(1, last))  # the first bin also holds everything below it
+    while counts[anchor] < counts[last] / 2:  # a group apart from the rest has a tail of its own
+        anchor += 1
+    seen = counts[anchor : anchor + BINS]
+    shapes, groups, group_prior = _prior()
+    precision = 1 / (noise**2 + np.maximum(seen, 0) + (0.1 * seen) ** 2)  # real tails are bumpy
+
+    fitted = shapes[:, : len(seen)]
+    sizes = np.maximum(fitted @ (seen * precision) / (fitted**2 @ precision), 0)
+    smooth_fit = -0.5 * (sizes[:, None] * fitted - seen) ** 2 @ precision
+    chosen = _resampled(smooth_fit, KEPT)
+    smooth = sizes[chosen, None] * shapes[chosen]
+
+    groups = groups * noise
+    gaps, extra = (seen - smooth[:, : len(seen)]) * precision, groups[:, : len(seen)]
+    group_fit = gaps @ extra.T - 0.5 * extra**2 @ precision + group_prior
+    rows, columns = np.divmod(_resampled(group_fit.ravel(), 2 * KEPT), len(groups))
+    below = np.broadcast_to(np.maximum(counts[:anchor], 0), (len(rows), anchor))
+    drawn = np.hstack([below, smooth[rows] + groups[columns]])
+    # Each bin's units are put at two points in it, the lower with more of them.
+    norms = lowest * 2 ** ((np.arange(2 * drawn.shape[1]) + 0.5) / (2 * PER_OCTAVE))
+    return Tail(np.minimum(norms, cap), np.kron(drawn, [0.6, 0.4]))
+
+
+def _resampled(log_weights: Vector, count: int) -> Vector:
+    cumulative = np.cumsum(np.exp(log_weights - log_weights.max()))
+    return np.searchsorted(cumulative, (np.arange(count) + 0.5) / count * cumulative[-1])
+
+
+@cache
+def _prior() -> tuple[Matrix, Matrix, Vector]:
+    """Shapes of smooth tails; separate groups, in noise deviations; and each group's log chance."""
+    rng = np.random.default_rng(0)  # fixes a public prior; no privacy rests on it
+    steps = rng.normal(DRIFT, DRIFT_SPREAD, (CURVES, 1)) + rng.normal(0, WANDER, (CURVES, BINS))
+    steps[:, 0] = rng.normal(np.log(INDEX), INDEX_SPREAD, CURVES)
+    indices = np.exp(np.cumsum(steps, axis=1))
+    indices[:, LEAD + 2 :] = np.maximum(indices[:, LEAD + 2 :], 1.1)  # the mean exists
+    survival = 2 ** (-np.cumsum(indices, axis=1) / PER_OCTAVE)
+    shapes = -np.diff(survival, axis=1, prepend=1)
+
+    place, width, size = np.meshgrid(np.arange(2, BINS), [0.3, 1, 2], [1, 2, 4, 8], indexing="ij")
+    groups = np.exp(-0.5 * ((np.arange(BINS) - place.reshape(-1, 1)) / width.reshape(-1, 1)) ** 2)
+    groups *= size.reshape(-1, 1) / groups.sum(axis=1, keepdims=True)
+    chances = (GROUP_DECAY**place / size).ravel()
+    chances = np.append(1 - GROUP_CHANCE, GROUP_CHANCE * chances / chances.sum())
+    return shapes, np.vstack([np.zeros(BINS), groups]), np.log(chances)

@@ -1,0 +1,70 @@
+"""The final round: one query for the score, the Hessian and the score's covariance."""
+
+from dataclasses import dataclass
+from math import sqrt
+
+import numpy as np
+
+from noisefit.inference.regression.standin import StandIn
+from noisefit.privacy.query import Block, Part, Query
+from noisefit.privacy.units import Units
+from noisefit.steward.mechanisms.inquiry import Inquiry
+from noisefit.steward.mechanisms.regression.frame import Frame
+
+# Most units lie far inside the score's radius, and so have norm to spare for the two matrices.
+SCORE_LOAD = 0.9
+SPREAD_RADIUS = 1.4  # times the score's
+
+
+@dataclass(frozen=True)
+class Clipping:
+    score_radius: float
+    hessian_radius: float
+    allowance: float = 0.0  # for the bias that clipping may leave in each entry of the score
+    score_variance: float = 0.0  # the sum of the clipped scores' squared norms, if it is known
+    unseen: float = 0.0  # the size of group that a learnt radius may have missed
+
+
+def final_round(frame: Frame, inquiry: Inquiry, standin: StandIn, clipping: Clipping) -> Query:
+    model, radius = frame.model, clipping.score_radius
+    spread_radius = SPREAD_RADIUS * radius
+    blocks = {
+        "score": Block("sum", model.width, radius / sqrt(SCORE_LOAD)),
+        "hessian": Block("gram", model.width, sqrt(clipping.hessian_radius), by_row=True),
+        "spread": Block("gram", model.width, spread_radius),
+    }
+    # Weights and people change the scores' spread, so synthesis needs the residuals' own.
+    if model.glm.has_dispersion and (model.by_person or model.weight is not None):
+        typical = standin.units @ standin.weight / standin.count
+        blocks["residuals"] = Block("gram", 1, spread_radius * sqrt(typical), by_row=True)
+
+    def contributions(units: Units) -> dict[str, Part]:
+        batch = frame.evaluate(units)
+        kept = radius / np.maximum(batch.score_norm, radius)
+        used = np.square(kept * batch.score_norm * (1 / radius))
+        wanted = np.square(batch.hessian_norm * (1 / clipping.hessian_radius))
+        wanted += np.square(used * SPREAD_RADIUS**-2)
+        if "residuals" in blocks:
+            squares = batch.weighted(batch.residual**2) / blocks["residuals"].radius ** 2
+            wanted += np.square(units.total(squares, 1e-2))
+        room = 1 - SCORE_LOAD * used
+        fits = np.sqrt(room / np.maximum(wanted, room))
+        parts = {
+            "score": batch.scaled_score(kept),
+            "hessian": batch.scaled_hessian(fits),
+            "spread": batch.scaled_score(kept * np.sqrt(fits)),
+        }
+        if "residuals" in blocks:
+            parts["residuals"] = Part(
+                batch.residual[None], np.sqrt(batch.weighted(units.to_rows(fits)))
+            )
+        return parts
+
+    settings = frame.settings | {
+        "count": standin.count,
+        "unit noise": inquiry.noise_sd(1),
+        "allowance": clipping.allowance,
+        "score variance": clipping.score_variance,
+        "unseen": clipping.unseen,
+    }
+    return inquiry.query("final", inquiry.left, blocks, contributions, settings)

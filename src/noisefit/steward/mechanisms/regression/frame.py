@@ -1,0 +1,163 @@
+"""Each unit's score and Hessian at public coefficients, computed from that unit alone."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from noisefit.arrays import Matrix, Vector
+from noisefit.inference.regression.course import Course
+from noisefit.inference.regression.model import Basis, Model
+from noisefit.privacy.query import Part
+from noisefit.privacy.units import Units, squared_norms
+
+STEPS = 2.0**16  # in one standard deviation of a term
+FARTHEST = 2.0**22  # standard deviations; a row beyond is clipped to nothing like its score anyway
+MOST_CORNERS = 2**10
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Coefficients and a whitening, on grids so coarse that their products with a row are exact.
+
+    An inexact matrix product would differ in its last bits with the row's place in the batch.
+    """
+
+    model: Model
+    basis: Basis
+    coefficients: Vector
+    whitening: Matrix
+    score_scale: float  # a rough size of one unit's score
+
+    @classmethod
+    def at(cls, model: Model, course: Course, unit_noise: float, score_scale: float) -> "Frame":
+        basis = course.standin.basis
+        maps = np.vstack([course.coefficients, course.whitening(unit_noise)])
+        reach = np.abs(maps) @ np.minimum(_reach(model, basis), FARTHEST) + 1e-300
+        step = 2 ** np.ceil(np.log2(reach * STEPS) - 51)[:, None]
+        maps = np.rint(maps / step) * step
+        return cls(model, basis, maps[0], maps[1:], score_scale)
+
+    @property
+    def settings(self) -> dict[str, ArrayLike]:
+        return {
+            "centre": self.basis.centre,
+            "scale": self.basis.scale,
+            "coefficients": self.coefficients,
+            "whitening": self.whitening,
+        }
+
+    def evaluate(self, units: Units) -> "Evaluated":
+        model, basis = self.model, self.basis
+        terms = model.design.matrix(units.columns, units.rows)
+        terms -= basis.centre[:, None]
+        terms *= (STEPS / basis.scale)[:, None]
+        np.rint(terms, out=terms)
+        for term in self._far_terms:
+            np.clip(terms[term], -FARTHEST * STEPS, FARTHEST * STEPS, out=terms[term])
+        mapped = self._maps @ terms
+        outcome, mean = model.design.outcome.values(units.columns), model.glm.mean(mapped[0])
+        weight = None if model.weight is None else units.columns[model.weight]
+        return Evaluated(self, units, mapped[1:], outcome, mean, weight)
+
+    def caps(self) -> tuple[float, float]:
+        """The largest norms of a score and of a Hessian that the bounds allow."""
+        model = self.model
+        if model.by_person:
+            return np.inf, np.inf
+        box = self.basis.standardised(model.spans)
+        middle, half = box.mean(axis=1), np.ptp(box, axis=1) / 2
+        varying = np.flatnonzero(half)
+        if 2 ** len(varying) <= MOST_CORNERS:
+            signs = np.array(list(product((-1.0, 1.0), repeat=len(varying))))
+            corners = (
+                middle @ self.whitening.T + (signs * half[varying]) @ self.whitening.T[varying]
+            )
+            length = np.linalg.norm(corners, axis=1).max()
+        else:
+            spread = np.sqrt(half @ np.abs(self.whitening.T @ self.whitening) @ half)
+            length = np.linalg.norm(self.whitening @ middle) + spread
+        swing = np.abs(self.coefficients) @ half * np.array([-1, 0, 1])
+        means = model.glm.mean(self.coefficients @ middle + swing)
+        means = np.append(means, np.clip(0.5, means[0], means[-1]))  # where a logit curves most
+        outcomes = np.array([[model.design.outcome.low], [model.design.outcome.high]])
+        weight = 1.0 if model.weight is None else model.declared[model.weight].high  # type: ignore[union-attr]
+        length *= 1.001  # a row's terms are rounded
+        score = weight * length * np.abs(model.glm.residual(outcomes, means)).max()
+        return float(score), float(weight * length**2 * model.glm.curvature(outcomes, means).max())
+
+    @cached_property
+    def _maps(self) -> Matrix:
+        return np.vstack([self.coefficients, self.whitening]) / STEPS
+
+    @cached_property
+    def _far_terms(self) -> list[int]:
+        return list(np.flatnonzero(_reach(self.model, self.basis) > FARTHEST))
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluated:
+    """A batch in whitened coordinates. Norms are by unit; everything else is by row."""
+
+    frame: Frame
+    units: Units
+    whitened: Matrix
+    outcome: Vector
+    mean: Vector
+    weight: Vector | None
+
+    def weighted(self, values: Vector) -> Vector:
+        return values if self.weight is None else values * self.weight
+
+    @cached_property
+    def leverage(self) -> Vector:
+        return squared_norms(self.whitened)
+
+    @cached_property
+    def residual(self) -> Vector:
+        return self.frame.model.glm.residual(self.outcome, self.mean)
+
+    @cached_property
+    def curvature(self) -> Vector:
+        return self.weighted(self.frame.model.glm.curvature(self.outcome, self.mean))
+
+    @cached_property
+    def score(self) -> Part:
+        residual = self.weighted(self.residual)
+        if self.units.sizes is None:
+            return Part(self.whitened, residual)
+        return Part(self.units.total(self.whitened * residual, self.frame.score_scale))
+
+    @cached_property
+    def score_norm(self) -> Vector:
+        if self.units.sizes is None:
+            return np.asarray(np.abs(self.score.scale) * np.sqrt(self.leverage))
+        return np.sqrt(squared_norms(self.score.values))
+
+    @cached_property
+    def hessian_norm(self) -> Vector:
+        return self.units.total(self.curvature * self.leverage)
+
+    def potential_norm(self) -> Vector:
+        """The largest score that each unit could have had, with any outcome."""
+        residual = largest_residual(self.frame.model, self.mean)
+        return self.units.total(
+            self.weighted(residual) * np.sqrt(self.leverage), self.frame.score_scale
+        )
+
+    def scaled_score(self, factors: Vector) -> Part:
+        return Part(self.score.values, self.score.scale * factors)
+
+    def scaled_hessian(self, factors: Vector) -> Part:
+        return Part(self.whitened, np.sqrt(self.curvature * self.units.to_rows(factors)))
+
+
+def largest_residual(model: Model, mean: Vector) -> Vector:
+    low, high = np.asarray(model.design.outcome.low), np.asarray(model.design.outcome.high)
+    return np.asarray(np.maximum(-model.glm.residual(low, mean), model.glm.residual(high, mean)))
+
+
+def _reach(model: Model, basis: Basis) -> Vector:
+    return np.asarray(np.abs(basis.standardised(model.spans)).max(axis=1) + 1 / STEPS)

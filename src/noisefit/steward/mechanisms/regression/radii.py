@@ -1,0 +1,46 @@
+"""Clipping radii that can be read off the stand-in or a coarse histogram."""
+
+import numpy as np
+
+from noisefit.arrays import Indices, Vector
+from noisefit.inference.regression.standin import StandIn
+from noisefit.steward.mechanisms.regression.frame import Frame, largest_residual
+
+LOST_MASS = 0.04  # what a pilot may clip away: it only has to land near the answer
+OBSERVED_SPREAD = 2.0  # a gamma's Hessian varies with the outcome, which the stand-in leaves out
+
+
+def radius_losing(norms: Vector, masses: Vector, share: float = LOST_MASS) -> float:
+    """The radius at which scaling each mass by min(1, radius / norm) loses this share of them."""
+    order = np.argsort(norms)[::-1]
+    order = order[masses[order] > 0]
+    norms, masses = norms[order], masses[order]
+    above, slopes = np.cumsum(masses), np.cumsum(masses / norms)
+    return float(np.max((above - share * above[-1]) / slopes))
+
+
+def hessian_norms(frame: Frame, standin: StandIn) -> Vector:
+    leverage = np.sum((frame.whitening @ standin.terms) ** 2, axis=0)
+    return np.asarray(standin.curvature(frame.coefficients @ standin.terms) * leverage)
+
+
+def hessian_radius(frame: Frame, standin: StandIn, lost: float = LOST_MASS) -> float:
+    norms = hessian_norms(frame, standin)
+    by_outcome = np.ptp(standin.glm.curvature(np.array([1.0, 2.0]), np.full(2, 0.5))) > 0
+    return radius_losing(norms, norms * standin.units, lost) * (
+        OBSERVED_SPREAD if by_outcome else 1
+    )
+
+
+def potential_radius(frame: Frame, standin: StandIn, residual: float | None = None) -> float:
+    """A radius that holds most rows' scores under their largest residual, or under this one."""
+    mean = standin.glm.mean(frame.coefficients @ standin.terms)
+    residuals = largest_residual(frame.model, mean) if residual is None else residual
+    norms = standin.weight * residuals * np.linalg.norm(frame.whitening @ standin.terms, axis=0)
+    return radius_losing(norms, hessian_norms(frame, standin) * standin.units)
+
+
+def log_bins(norms: Vector, lowest: float, per_octave: int, count: int) -> Indices:
+    """Bin k starts at `lowest` · 2^(k / per_octave). The ends take all that lies beyond them."""
+    places = np.log2(norms * (1 / lowest)) * per_octave
+    return np.asarray(np.fmin(np.fmax(places, 0), count - 1)).astype(np.intp)
