@@ -13,6 +13,7 @@ from noisefit.plan import limits
 from noisefit.plan.analysis import Analysis, Privacy
 from noisefit.plan.columns import Categorical, Column, FileOptions, Numeric
 from noisefit.plan.distribution import Distribution
+from noisefit.plan.one_shot import OneShot, has_public_covariates
 from noisefit.plan.quantiles import Quantiles
 from noisefit.plan.regression import Regression
 from noisefit.plan.sections import as_table, check_keys, plain, read_section, read_toml
@@ -56,7 +57,7 @@ class Plan:
         limits.check_limit(len(given["analyses"]), limits.ANALYSES, "analyses")
         _check_formula_lengths(given["analyses"])
         columns = {name: _column(name, table) for name, table in given["columns"].items()}
-        analyses = {name: _analysis(name, table) for name, table in given["analyses"].items()}
+        analyses = {name: _analysis(name, one, columns) for name, one in given["analyses"].items()}
         vars(self).update(
             privacy=read_section(Privacy, given["privacy"], "privacy"),
             columns=MappingProxyType(columns),
@@ -140,7 +141,7 @@ def _column(name: str, given: object) -> Column:
     return read_section(Numeric, table, place)
 
 
-def _analysis(name: str, given: object) -> Analysis:
+def _analysis(name: str, given: object, columns: Mapping[str, Column]) -> Analysis:
     if not name.isprintable():
         raise NoisefitError(f"The analysis {quoted(name)} needs a name of printable characters.")
     table = as_table(given, place := f"analyses.{name}")
@@ -148,4 +149,5 @@ def _analysis(name: str, given: object) -> Analysis:
     if len(marks) != 1:
         check_keys(table, tuple(key for k in KINDS.values() for key in k.__struct_fields__), place)
         raise NoisefitError(f"{place} needs exactly one of {', '.join(KINDS)}.")
-    return read_section(KINDS[marks[0]], table, place)
+    kind = OneShot if has_public_covariates(table, columns) else KINDS[marks[0]]
+    return read_section(kind, table, place)

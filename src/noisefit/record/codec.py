@@ -9,6 +9,7 @@ from noisefit.plan import limits
 from noisefit.plan.analysis import Privacy
 from noisefit.plan.columns import Categorical, FileOptions, Numeric
 from noisefit.plan.document import KINDS
+from noisefit.plan.one_shot import OneShot
 from noisefit.record.contents import FORMAT, VERSION, Contents
 
 
@@ -42,7 +43,7 @@ def decode(text: bytes) -> Contents:
 
 def schema() -> dict[str, Any]:
     """The JSON Schema of a release, its plan included."""
-    records = (Contents, Privacy, FileOptions, Numeric, Categorical, *KINDS.values())
+    records = (Contents, Privacy, FileOptions, Numeric, Categorical, *KINDS.values(), OneShot)
     (root, privacy, file, *rest), definitions = msgspec.json.schema_components(records)
     fields = definitions["Contents"]["properties"]
     fields["format"], fields["version"] = {"const": FORMAT}, {"const": VERSION}
