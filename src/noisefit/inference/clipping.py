@@ -2,11 +2,16 @@
 
 from dataclasses import dataclass
 
-from noisefit.privacy.measurement import Measurement, damaged
+import numpy as np
+
+from noisefit.plan.analysis import Analysis
+from noisefit.privacy.measurement import Kind, Measurement, NoisySum, damaged
+from noisefit.record.released import Released
 
 ALLOWANCE = 0.25  # of the noise variance: the bias that a learnt radius tolerates, squared
 ALARM_BAR = 3.0  # standard deviations
 SIGNIFICANT = 4.0  # a total within this many standard deviations of zero supports nothing
+LARGEST = 1e140  # no plan gives a larger sum, or less noise than its reciprocal
 TOO_FEW = "There are too few rows for this much noise"
 
 
@@ -30,3 +35,19 @@ class Clipping:
         elif alarm.value[0] > max(ALARM_BAR * alarm.noise_sd, 0.5):
             doubt = "A group too small to measure has far more rows, or weight, than the rest"
         return cls(radius, 1 + ALLOWANCE, doubt)
+
+
+def plausible(answer: Measurement, name: str, kind: Kind, size: int) -> NoisySum:
+    """A sum whose shape fits the plan, and whose values and noise can safely be squared."""
+    found = answer.sum(name, kind, size)
+    if not (np.abs(found.value).max() < LARGEST and 1 / LARGEST < found.noise_sd < LARGEST):
+        raise damaged(f"{answer.label}.{name}")
+    return found
+
+
+def design_notes(released: Released[Analysis]) -> tuple[str, ...]:
+    notes = {
+        "Errors are clustered by person.": released.plan.privacy.person,
+        "Weighted; strata and sampling clusters are not modelled.": released.analysis.weight,
+    }
+    return tuple(note for note, column in notes.items() if column is not None)

@@ -2,23 +2,33 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from importlib import import_module
 from inspect import signature
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
-from noisefit.atomic import writing
-from noisefit.errors import NoisefitError, check_choice, located
+from noisefit import atomic
+from noisefit.errors import NoisefitError, check_choice, located, quoted
 from noisefit.inference.fit import Fit
+from noisefit.inference.synthesis.copies import Copies
+from noisefit.inference.synthesis.model import Synthesizer
 from noisefit.plan import limits
 from noisefit.plan.analysis import Analysis
 from noisefit.plan.document import Plan
+from noisefit.plan.tables import Tables
 from noisefit.privacy.measurement import damaged
 from noisefit.record import codec
 from noisefit.record.contents import Contents, Guarantee
 from noisefit.record.released import Released
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from noisefit.inference.tables.counts import Counts
+    from noisefit.inference.tables.independence import IndependenceTest
 
 NEIGHBORS = {
     "add-remove": "adding or removing one {unit}",
@@ -47,8 +57,7 @@ class Release:
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the release as JSON: whole or not at all, and never over another file."""
-        with writing(Path(path)) as draft:
-            draft.write_bytes(codec.encode(self.contents))
+        atomic.write(Path(path), codec.encode(self.contents))
 
     def released(self, name: str | None = None) -> Released[Analysis]:
         """One analysis with its noisy answers. The name may be left out if there is only one."""
@@ -62,6 +71,37 @@ class Release:
         """Estimates for one analysis, with intervals for the population values."""
         found = fit_released(self.released(name), **options)
         return replace(found, facts=(*found.facts, ("Privacy", self.protection())))
+
+    def table(self, name: str, columns: str | Sequence[str], alpha: float = 0.05) -> pd.DataFrame:
+        """Counts and shares, with intervals, for a released table or any margin of one."""
+        from noisefit.inference.tables.shares import cell_table
+
+        counts = self._counts(name)
+        return cell_table(counts, counts.schema.margin(columns), alpha)
+
+    def independence(self, name: str, first: str, second: str) -> IndependenceTest:
+        """Test whether two columns of a released table are independent in the population."""
+        from noisefit.inference.tables.independence import independence
+
+        counts = self._counts(name)
+        return independence(counts, *counts.schema.margin([first, second]))
+
+    def synthesize(
+        self,
+        name: str | None = None,
+        copies: int = 50,
+        *,
+        rows: int | None = None,
+        seed: int | None = None,
+        **options: Any,
+    ) -> list[pd.DataFrame]:
+        """Synthetic tables, each from its own draw of the parameters.
+
+        Analyse each one, and give the results to `combine`. A regression needs `covariates`.
+        """
+        return Copies.of(
+            synthesizer_of(self.released(name), **options), copies, rows, seed
+        ).frames()
 
     def protection(self) -> str:
         """The guarantee in one line."""
@@ -81,23 +121,58 @@ class Release:
     def __repr__(self) -> str:
         return self.summary()
 
+    def _counts(self, name: str) -> Counts:
+        from noisefit.inference.tables.counts import Counts
+
+        released = self.released(name)
+        if not isinstance(released.analysis, Tables):
+            raise NoisefitError(
+                f"{quoted(name)} is a {released.analysis.kind} analysis, not tables."
+            )
+        return Counts(cast("Released[Tables]", released))
+
 
 def fit_released(released: Released[Analysis], **options: Any) -> Fit:
-    """Run the estimator of the analysis's kind: `fit` in the module of that name."""
-    estimator = import_module(f"noisefit.inference.{released.analysis.kind}").fit
+    return cast("Fit", _called(_estimator(released), released, options))
+
+
+def fit_options(released: Released[Analysis]) -> list[str]:
+    """The options that this kind of analysis can be fitted with."""
+    return _options(_estimator(released))
+
+
+def synthesizer_of(released: Released[Analysis], **options: Any) -> Synthesizer:
+    kind = released.analysis.kind
+    module = import_module(f"noisefit.inference.{'synthesis.' * (kind == 'regression')}{kind}")
+    if not hasattr(module, "synthesizer"):
+        raise NoisefitError(
+            f"{quoted(released.name)} releases {kind}, which don't describe whole rows. "
+            "Synthesize from tables, a distribution or a regression."
+        )
+    return cast("Synthesizer", _called(module.synthesizer, released, options))
+
+
+def _estimator(released: Released[Analysis]) -> Any:
+    """`fit`, in the module named for the analysis's kind."""
+    return import_module(f"noisefit.inference.{released.analysis.kind}").fit
+
+
+def _options(function: Callable[..., Any]) -> list[str]:
+    return list(signature(function).parameters)[1:]
+
+
+def _called(
+    function: Callable[..., Any], released: Released[Analysis], options: dict[str, Any]
+) -> Any:
+    known = _options(function)
     for option in options:
-        known = list(signature(estimator).parameters)[1:]
         check_choice(f"option for a {released.analysis.kind} analysis called", option, known)
-    found: Fit = estimator(released, **options)
-    return found
+    return function(released, **options)
 
 
 def load(path: str | PathLike[str]) -> Release:
     """Open a release file. Nothing in it is run as code."""
     with located(str(path)):
-        try:
-            limits.check_limit(Path(path).stat().st_size, limits.RELEASE_BYTES, "bytes")
-            text = Path(path).read_bytes()
-        except OSError as error:
-            raise NoisefitError(f"Can't read the release: {error.strerror}.") from None
-        return Release(codec.decode(text))
+        return Release(
+            codec.decode(limits.read_within(Path(path), limits.RELEASE_BYTES, "release"))
+        )

@@ -16,12 +16,25 @@ def command(
     formula: Annotated[str | None, typer.Option(help="A model to fit to released tables.")] = None,
     family: Annotated[str | None, typer.Option(help="That model's family.")] = None,
     covariates: Annotated[Path | None, typer.Option(help="The public covariates.")] = None,
+    table: Annotated[
+        list[str] | None, typer.Option(help="A column of a margin; repeat it.")
+    ] = None,
 ) -> None:
     """Print estimates and intervals from a release."""
-    from noisefit.inference.published import load
+    from noisefit.inference.published import fit_options, load
 
     release = load(file)
-    given = {"method": method, "interval": interval, "formula": formula, "family": family}
-    options = {key: value for key, value in (given | {"covariates": covariates}).items() if value}
-    names = release.analyses if analysis is None else [analysis]
-    print_fits([release.fit(name, **options) for name in names], style, alpha)
+    given: dict[str, object] = {"method": method, "interval": interval, "covariates": covariates}
+    given |= {"formula": formula, "family": family, "table": table}
+    options = {key: value for key, value in given.items() if value}
+    taken = {
+        name: set(fit_options(release.released(name)))
+        for name in (release.analyses if analysis is None else [analysis])
+    }
+    # Each analysis gets the options that it takes. One that none takes goes to all, to be refused.
+    stray = set(options).difference(*taken.values())
+    fits = [
+        release.fit(name, **{key: options[key] for key in options if key in known | stray})
+        for name, known in taken.items()
+    ]
+    print_fits(fits, style, alpha)

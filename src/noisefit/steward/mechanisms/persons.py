@@ -26,6 +26,7 @@ NEARBY_BINS = 4
 SLOWEST_DECAY = 0.6  # per half octave: a power law of index 1.5
 TOLERATED = 0.5  # units beyond the radius, in standard deviations of the noise in a count
 CHEAP = 0.05  # noise this small beside the root of the summed squared masses costs little width
+ROOMIEST = 16  # times the tail's radius; beyond it, squared masses would be lost in the grid
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Mass:
     radius: float = 1.0
     is_bound: bool = True  # no unit can pass the radius
     is_seen: bool = True  # False if noise hid the masses, so that the radius is a guess
+    typical: float = 1.0  # roughly, the mass of the unit that a typical row belongs to
 
     @property
     def settings(self) -> dict[str, float]:
@@ -77,28 +79,37 @@ def learn_mass(inquiry: Inquiry, weight: str | None, share: float = MASS_SHARE) 
     answer = yield inquiry.query("masses", share, blocks, contributions, {"upper_edges": edges})
     counts, noise_sd = answer.sums["units"].array(), answer.sums["units"].noise_sd
     if not _occupied(counts.max(), ANYWHERE * noise_sd):
-        return Mass(weight, heaviest, heaviest, not inquiry.by_person, not inquiry.by_person)
+        is_bound = not inquiry.by_person
+        return Mass(weight, heaviest, heaviest, is_bound, is_seen=is_bound, typical=heaviest)
     later_sd = inquiry.noise_sd(inquiry.left, signed=False)
-    radius = min(_radius(edges, counts, noise_sd, later_sd), edges[-1])
-    return Mass(weight, heaviest, radius, is_bound=radius == heaviest and not inquiry.by_person)
+    top = _last_occupied(counts, noise_sd)
+    seen = np.where(counts > ADJACENT * noise_sd, counts, 0)[: top + 1] * edges[: top + 1]
+    squares = float(seen @ edges[: top + 1])
+    tail = float(edges[top]) * _margin(counts[top:], noise_sd, later_sd)
+    # Sampling error falls as n grows and clipping bias doesn't, so the radius must grow with n.
+    cheap = CHEAP * squares**0.5 / max(later_sd, 1.0)
+    radius = min(max(tail, cheap), ROOMIEST * tail, float(edges[-1]))
+    is_bound = radius == heaviest and not inquiry.by_person
+    return Mass(weight, heaviest, radius, is_bound, typical=squares / float(seen.sum()))
 
 
 def _occupied(count: float, bar: float) -> bool:
     return count > max(bar, 0.5)
 
 
-def _radius(edges: Vector, counts: Vector, noise_sd: float, later_sd: float) -> float:
+def _last_occupied(counts: Vector, noise_sd: float) -> int:
     top = int(counts.argmax())
     for at in range(top + 1, len(counts)):
         bar = ADJACENT if at == top + 1 else NEARBY if at <= top + NEARBY_BINS else ANYWHERE
         if _occupied(counts[at], bar * noise_sd):
             top = at
-    beyond = max(counts[top + 1 : top + 2].sum(), 0) + noise_sd
-    decay = min(beyond / counts[top], SLOWEST_DECAY)
-    unseen, radius = counts[top] * decay / (1 - decay), float(edges[top])
+    return top
+
+
+def _margin(tail: Vector, noise_sd: float, later_sd: float) -> float:
+    """How far past the last occupied bin, the first of `tail`, the unseen units may reach."""
+    decay = min((max(tail[1:2].sum(), 0) + noise_sd) / tail[0], SLOWEST_DECAY)
+    unseen, margin = tail[0] * decay / (1 - decay), 1.0
     while unseen > max(TOLERATED * later_sd, 0.5):
-        unseen, radius = unseen * decay, radius * 2**0.5
-    # Sampling error falls as n grows and clipping bias doesn't, so the radius must grow with n.
-    seen = np.where(counts > ADJACENT * noise_sd, counts, 0)[: top + 1]
-    spread = float(np.sqrt(seen @ edges[: top + 1] ** 2))
-    return max(radius, CHEAP * spread / max(later_sd, 1.0))
+        unseen, margin = unseen * decay, margin * 2**0.5
+    return margin
