@@ -253,3 +253,18 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, suffix, module):
     (path := tmp_path / f"a.{suffix}").touch()
     with pytest.raises(NoisefitError, match=r"pip install .*\[files\]"):
         read_all(path, LAYOUT)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "dta", "sav"])
+def test_a_file_cut_short_is_refused_and_not_read_in_part(tmp_path, suffix):
+    WRITERS[suffix](pd.concat([table()] * 100), path := tmp_path / f"data.{suffix}")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
+    with pytest.raises(NoisefitError, match="can't be read"):
+        read_all(path, LAYOUT)
+
+
+def test_parquet_text_that_is_not_utf8_is_refused(tmp_path):
+    table().to_parquet(path := tmp_path / "data.parquet", compression=None)
+    path.write_bytes(path.read_bytes().replace(b"female", b"f\xe9male"))
+    with pytest.raises(NoisefitError, match="UTF8"):
+        read_all(path, LAYOUT)

@@ -18,7 +18,7 @@ from noisefit.tabular.records import Block, is_blank_row, parse_block, wrong_enc
 
 SEPARATORS = ",;\t|"
 HEAD_BYTES = 2**20
-LARGEST_BLOCK = 2**23  # parsing a block takes several times its size, on each thread
+LARGEST_BLOCK = 2**22  # a larger block no longer fits the cache, and parses no faster
 LAST_ROW_BYTES = 2**16
 COMPRESSIONS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 

@@ -1,7 +1,6 @@
 """Stata, SPSS and SAS files, whose codes have labels and whose missing values have codes."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -28,56 +27,57 @@ READ_FUNCTIONS = {
 
 
 def labelled_chunks(path: Path, layout: Layout) -> Chunks:
-    with _reader(path, layout) as read:
-        _, about = read(metadataonly=True)
-        names, positions = selection(about.column_names, layout)
-        stored = {name: names[at] for name, at in positions.items()}
-        sets = about.value_labels or _catalogue(path)
-        labels = {
-            name: _by_text(sets.get(about.variable_to_label.get(title), {}))
-            for name, title in stored.items()
-        }
-        # Some formats can only reach a row by reading those before it, so take many at a time.
-        most, done = PIECE_CELLS // max(len(names), 1), 0
-        while about.number_rows is None or done < about.number_rows:
-            frame, _ = read(usecols=names, row_offset=done, row_limit=most)
-            kinds = about.readstat_variable_types
-            columns = {name: _column(frame[title], kinds[title]) for name, title in stored.items()}
-            for chunk in column_chunks(columns, len(frame), layout, path, first_row=done + 1):
-                yield partial(_with_labels, chunk, labels, layout)
-            if len(frame) < most:
-                break
-            done += most
+    _, about = _read(path, layout, metadataonly=True)
+    names, positions = selection(about.column_names, layout)
+    stored = {name: names[at] for name, at in positions.items()}
+    sets = about.value_labels or _catalogue(path, layout)
+    labels = {
+        name: _by_text(sets.get(about.variable_to_label.get(title), {}))
+        for name, title in stored.items()
+    }
+    # Some formats can only reach a row by reading those before it, so take many at a time.
+    most, done = PIECE_CELLS // max(len(names), 1), 0
+    while about.number_rows is None or done < about.number_rows:
+        frame, _ = _read(path, layout, usecols=names, row_offset=done, row_limit=most)
+        kinds = about.readstat_variable_types
+        columns = {name: _column(frame[title], kinds[title]) for name, title in stored.items()}
+        for chunk in column_chunks(columns, len(frame), layout, path, first_row=done + 1):
+            yield partial(_with_labels, chunk, labels, layout)
+        if len(frame) < most:
+            break
+        done += most
 
 
 def labelled_names(path: Path, layout: Layout) -> list[str]:
-    with _reader(path, layout) as read:
-        return list(read(metadataonly=True)[1].column_names)
+    return list(_read(path, layout, metadataonly=True)[1].column_names)
 
 
-@contextmanager
-def _reader(path: Path, layout: Layout) -> Iterator[Callable[..., Any]]:
+def _read(path: Path, layout: Layout, **part: object) -> tuple[Any, Any]:
+    """Part of the file as a pandas frame, and what the file says about itself."""
     pyreadstat = extra("pyreadstat")
-    function = READ_FUNCTIONS[path.suffix.lower()]
+    function = READ_FUNCTIONS.get(path.suffix.lower(), "read_sas7bcat")
     # These formats mostly record their encoding, so only a declared one is passed on.
     declared = layout.options.encoding != "utf-8" and function != "read_por"
     options = {"encoding": layout.options.encoding} if declared else {}
     try:
-        yield partial(getattr(pyreadstat, function), str(path), **options)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError) as error:
-        raise NoisefitError(f"The file can't be read as {path.suffix}: {error}.") from None
+        frame, about = getattr(pyreadstat, function)(str(path), **options, **part)
     except UnicodeError:
         raise NoisefitError(
             "The file's text is not UTF-8. Name its encoding in the plan, under [file], "
             'as in encoding = "windows-1252".'
         ) from None
+    except Exception as error:  # a damaged file makes pyreadstat raise errors of many kinds
+        raise NoisefitError(f"The file can't be read as {path.suffix}: {error}.") from None
+    if None in about.column_names:
+        raise NoisefitError("The file is damaged: a column has no name.")
+    return frame, about
 
 
-def _catalogue(path: Path) -> Mapping[str, Mapping[Any, str]]:
+def _catalogue(path: Path, layout: Layout) -> Mapping[str, Mapping[Any, str]]:
     """SAS keeps its labels in a file of their own, beside the data."""
     for catalogue in (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")):
         if path.suffix.lower() == ".sas7bdat" and catalogue.is_file():
-            return dict(extra("pyreadstat").read_sas7bcat(str(catalogue))[1].value_labels)
+            return dict(_read(catalogue, layout)[1].value_labels)
     return {}
 
 

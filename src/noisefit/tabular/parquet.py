@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pyarrow as pa
+
 from noisefit.plan.columns import Categorical
 from noisefit.tabular.chunks import Chunks
 from noisefit.tabular.frames import batch_chunks, selection
@@ -25,7 +27,14 @@ def parquet_chunks(path: Path, layout: Layout) -> Chunks:
         path, metadata=metadata, read_dictionary=coded, buffer_size=BUFFER_BYTES, pre_buffer=False
     ) as file:
         batches = file.iter_batches(layout.piece_rows, columns=stored)
-        yield from batch_chunks((b.select(stored) for b in batches), positions, layout, path)
+        yield from batch_chunks(
+            (_sound(b.select(stored)) for b in batches), positions, layout, path
+        )
+
+
+def _sound(batch: pa.RecordBatch) -> pa.RecordBatch:
+    batch.validate(full=True)  # Arrow takes a file's word that its text is UTF-8
+    return batch
 
 
 def parquet_names(path: Path, layout: Layout) -> list[str]:
