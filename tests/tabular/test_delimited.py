@@ -1,6 +1,8 @@
 import csv
 import gzip
 import io
+import subprocess
+import sys
 
 import numpy as np
 import pandas as pd
@@ -159,3 +161,17 @@ def test_the_census_extract_reads_as_pandas_reads_it(shared):
     found = read_all(path, Layout({"PINCP": income, "EDU": schooling})).columns
     np.testing.assert_array_equal(found["PINCP"], expected["PINCP"].clip(0, 200_000))
     np.testing.assert_array_equal(found["EDU"], expected["EDU"].fillna(0) - 1)
+
+
+def test_reading_a_csv_file_does_not_import_pandas(tmp_path):
+    (tmp_path / "a.csv").write_text("id,x,y\n1,2.5,a\n,,\n2,N,\n")
+    script = """
+import sys
+from noisefit.plan.columns import Categorical, Numeric
+from noisefit.tabular.files import read_text
+from noisefit.tabular.sources import Layout, read_all
+columns = {"x": Numeric(min=0, max=1, otherwise="missing"), "y": Categorical(levels=("a", "b"))}
+read_all("a.csv", Layout(columns, "id")), read_text("a.csv", ["x"])
+assert "pandas" not in sys.modules
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

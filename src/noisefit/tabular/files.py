@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from noisefit.errors import NoisefitError, located
 from noisefit.plan.columns import FileOptions
-from noisefit.tabular.arrow import as_text, plain
+from noisefit.tabular.arrow import as_text, plain, texts
 from noisefit.tabular.chunks import Chunks
 from noisefit.tabular.delimited import delimited_chunks, delimited_names
 from noisefit.tabular.labelled import READ_FUNCTIONS, labelled_chunks, labelled_names
@@ -111,12 +111,13 @@ def read_text(path: Path, names: Sequence[str], options: FileOptions = DEFAULT_O
     Those columns take the spelling of `names`. Empty cells are "", and empty rows are dropped.
     """
     layout = Layout({}, options=options, text=tuple(names), everything=True)
+    blank = texts([""])[0]
     tables = []
     for read in file_chunks(Path(path), layout):
         chunk = read()
         chunk.check_shape()
         tables.append(
-            pa.table({n: as_text(plain(c)).fill_null("") for n, c in chunk.cells.items()})
+            pa.table({n: as_text(plain(c)).fill_null(blank) for n, c in chunk.cells.items()})
         )
     empty = pa.table({name: pa.nulls(0, pa.string()) for name in names})
     return pa.concat_tables(tables or [empty])
