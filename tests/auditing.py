@@ -1,12 +1,18 @@
 """What the privacy tests share: a plan of every analysis kind, a table, and the replay audit."""
 
+import io
+import json
+import sys
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from subprocess import CompletedProcess
 from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 
+from noisefit.cli.app import main
 from noisefit.plan.document import Plan
 from noisefit.privacy.curator import squared_sensitivity
 from noisefit.privacy.sums import GRID_NORM
@@ -153,3 +159,38 @@ def on_every_row(queries, data, plan, engine=None):
     """The sums of recorded queries over a table, with no sampling."""
     engine = engine or engine_for(data, Plan.of(plan))
     return engine.totals([replace(query, rate=1.0) for query in queries])
+
+
+def as_toml(plan):
+    def spelt(value):
+        if not isinstance(value, dict):
+            return json.dumps(value)
+        return "{" + ", ".join(f"{json.dumps(k)} = {spelt(v)}" for k, v in value.items()) + "}"
+
+    return "".join(
+        f"[{name}]\n" + "".join(f"{json.dumps(k)} = {spelt(v)}\n" for k, v in entries.items())
+        for name, entries in plan.items()
+    )
+
+
+def steward_files(folder, rows=300, **privacy):
+    """Write a table and a plan, and return the arguments that release them, less the output."""
+    table(rows).to_csv(folder / "data.csv", index=False)
+    (folder / "plan.toml").write_text(as_toml(plan_of("linear", **privacy)))
+    return ["release", str(folder / "data.csv"), str(folder / "plan.toml"), "-o"]
+
+
+def run_main(*arguments):
+    """The command line, in this process: its status, output and errors."""
+    out, err = io.StringIO(), io.StringIO()
+    with (
+        patch.object(sys, "argv", ["noisefit", *map(str, arguments)]),
+        patch.object(sys, "excepthook"),  # Typer replaces it
+        redirect_stdout(out),
+        redirect_stderr(err),
+    ):
+        try:
+            main()
+        except SystemExit as stop:
+            return CompletedProcess(arguments, stop.code or 0, out.getvalue(), err.getvalue())
+    raise AssertionError("the program always exits")

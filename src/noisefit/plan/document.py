@@ -56,7 +56,7 @@ class Plan:
         limits.check_limit(len(given["columns"]), limits.COLUMNS, "columns")
         limits.check_limit(len(given["analyses"]), limits.ANALYSES, "analyses")
         _check_formula_lengths(given["analyses"])
-        columns = {name: _column(name, table) for name, table in given["columns"].items()}
+        columns = {name: column_of(name, table) for name, table in given["columns"].items()}
         analyses = {name: _analysis(name, one, columns) for name, one in given["analyses"].items()}
         vars(self).update(
             privacy=read_section(Privacy, given["privacy"], "privacy"),
@@ -131,7 +131,8 @@ def _check_formula_lengths(analyses: Mapping[str, Any]) -> None:
     limits.check_limit(length, limits.PLAN_FORMULAS, "characters in the plan's formulas")
 
 
-def _column(name: str, given: object) -> Column:
+def column_of(name: str, given: object) -> Column:
+    """One entry of `[columns]`."""
     table = as_table(given, place := f"columns.{name if name.isprintable() else quoted(name)}")
     check_keys(table, Numeric.__struct_fields__ + Categorical.__struct_fields__, place)
     if ("levels" in table) == ("min" in table or "max" in table):
@@ -151,3 +152,6 @@ def _analysis(name: str, given: object, columns: Mapping[str, Column]) -> Analys
         raise NoisefitError(f"{place} needs exactly one of {', '.join(KINDS)}.")
     kind = OneShot if has_public_covariates(table, columns) else KINDS[marks[0]]
     return read_section(kind, table, place)
+
+
+_column = column_of

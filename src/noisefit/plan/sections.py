@@ -98,11 +98,18 @@ def _plain(value: object, depth: int, seen: Iterator[int]) -> Any:
     if isinstance(value, Section):
         value = msgspec.to_builtins(value)
     if isinstance(value, Mapping):
-        return {str(key): _plain(item, depth + 1, seen) for key, item in value.items()}
+        return {_text(str(key)): _plain(item, depth + 1, seen) for key, item in value.items()}
     if isinstance(value, np.ndarray | np.generic):
         value = value.tolist()
     if isinstance(value, list | tuple | range):
         return [_plain(item, depth + 1, seen) for item in value]
     if isinstance(value, date):
         return value.isoformat()
-    return fspath(value) if isinstance(value, PathLike) else value
+    return _text(fspath(value)) if isinstance(value, str | PathLike) else value
+
+
+def _text(text: str) -> str:
+    try:
+        return text.encode().decode()
+    except UnicodeEncodeError:
+        raise NoisefitError(f"{quoted(text)} is not valid Unicode text.") from None

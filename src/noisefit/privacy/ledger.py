@@ -39,6 +39,11 @@ class Ledger:
 
     path: Path
 
+    @property
+    def files(self) -> list[Path]:
+        """Its own name, and those that SQLite takes or removes beside it."""
+        return [Path(f"{self.path.resolve()}{end}") for end in ("", "-journal", "-wal", "-shm")]
+
     def check(self, request: Request) -> None:
         """Refuse, before any data is read, a release that `charge` would refuse afterwards."""
         check_writable(self.path, overwrite=True)

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from noisefit.errors import NoisefitError
 
 Noise = Callable[[float, int], list[int]]  # from a scale and a count to independent draws
@@ -14,7 +16,7 @@ def secure_noise(scale: float, count: int) -> list[int]:
     """Draws are made on zeros and added by the caller, so that no sum can overflow OpenDP's i64."""
     if scale > LARGEST_SCALE:
         raise NoisefitError("An analysis has too little of the budget. Raise its share or epsilon.")
-    return list(_gaussian()(scale)([0] * count)) if count else []
+    return list(map(int, _gaussian()(scale)(np.zeros(count, np.int64)))) if count else []
 
 
 @cache

@@ -21,6 +21,7 @@ from noisefit.privacy.units import Units, squared_norms
 GRID_NORM = 2**18
 MOST_LOAD = 1 - 2.0**-32  # loads are added in floats, with an error far under this margin
 CHUNK_UNITS = 2**16
+INT64_UNITS = 2**26  # no more than these add up within 2^62, faster than Python's integers do
 CHUNK_VALUES = 2**18  # so that a chunk's arrays stay in the processor's cache
 WIDE_COUNTS = 2**8  # from this gain up, flooring it wastes under 0.4% of the norm
 MOST_ROW_COUNT = 2**28  # far beyond the bound, yet 2^25 rows of one person add up exactly
@@ -39,14 +40,12 @@ def gains(query: Query) -> dict[str, float]:
     }
 
 
-def zero_totals(query: Query) -> Totals:
-    return {
-        name: np.zeros(entries(b.kind, b.size), dtype=object) for name, b in query.blocks.items()
-    }
+def zero_totals(query: Query, dtype: type = object) -> Totals:
+    return {name: np.zeros(entries(b.kind, b.size), dtype) for name, b in query.blocks.items()}
 
 
-def add_totals(query: Query, parts: Iterable[Totals]) -> Totals:
-    totals = zero_totals(query)
+def add_totals(query: Query, parts: Iterable[Totals], dtype: type = object) -> Totals:
+    totals = zero_totals(query, dtype)
     for part in parts:
         for name in totals:
             totals[name] += part[name]
@@ -58,8 +57,9 @@ def exact_totals(query: Query, batch: Units) -> Totals:
     width = max(1 if block.kind == "cells" else block.size for block in query.blocks.values())
     chunks = batch.only(query.columns).chunks(min(CHUNK_UNITS, max(CHUNK_VALUES // width, 2048)))
     with np.errstate(all="ignore"):  # a warning would tell of a row
-        selected = (units for units in map(query.select, chunks) if units.rows)
-        return add_totals(query, (_chunk_totals(query, units) for units in selected))
+        parts = (_chunk_totals(query, units) for units in map(query.select, chunks) if units.rows)
+        totals = add_totals(query, parts, np.int64 if batch.count <= INT64_UNITS else object)
+    return {name: sums.astype(object) for name, sums in totals.items()}
 
 
 @dataclass(repr=False)

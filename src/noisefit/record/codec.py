@@ -36,7 +36,9 @@ def decode(text: bytes) -> Contents:
             )
         return msgspec.json.decode(text, type=Contents)
     except msgspec.ValidationError as error:
-        raise NoisefitError(f"This is not a valid noisefit release: {error}.") from None
+        raise NoisefitError(
+            f"This is not a valid noisefit release: {str(error).rstrip('.')}."
+        ) from None
     except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
         raise NoisefitError(f"This is not a whole release in JSON: {error}.") from None
 

@@ -51,7 +51,7 @@ def release_to(
     """Release into a new file. Until `before_paying` has returned, nothing is spent."""
     atomic.check_writable(output)
     ledger = ledger_of(plan)
-    if ledger and output.resolve() == ledger.path.resolve():
+    if ledger and output.resolve() in ledger.files:
         raise NoisefitError(f"{output} is the plan's ledger. Choose another name for the release.")
     contents = _measured(data, plan, progress)
     before_paying()

@@ -33,10 +33,5 @@ def by_person(pieces: Sequence[Rows]) -> Units:
     return Units(columns, rows.rows, np.bincount(people))
 
 
-def thinned(batch: Units, rate: float, rng: np.random.Generator) -> Units:
-    """Each unit kept with this chance, independently of the others and of what it holds."""
-    return batch if rate >= 1 else batch.select(batch.to_rows(rng.random(batch.count) < rate))
-
-
 def size_in_bytes(batch: Units) -> int:
     return sum(cells.nbytes for cells in batch.columns.values())
