@@ -119,8 +119,8 @@ def _numeric(values: Any, what: str, decimals: Decimals) -> NDArray[Any] | None:
     else:
         return None
     raise NoisefitError(
-        f"{fault} Other rows hold numbers. Make it missing (--missing COLUMN=CODE), or list the column "
-        "as categorical (--categorical, or categorical=[...])."
+        f"{fault} Other rows hold numbers. Make it missing (--missing COLUMN=CODE), or list the "
+        "column as categorical (--categorical, or categorical=[...])."
     )
 
 

@@ -11,6 +11,17 @@ from scipy.special import expit
 from noisefit.arrays import Indices, Mask, Matrix, Vector
 
 LARGEST_LOG_ODDS = 500.0  # keeps exp finite
+BLOCK_ROWS = 4096  # products over this many rows stay in the cache, and run twice as fast
+
+
+def blocks(length: int) -> list[slice]:
+    return [slice(start, start + BLOCK_ROWS) for start in range(0, length, BLOCK_ROWS)]
+
+
+def triangle(matrix: Matrix) -> Matrix:
+    """The R of a QR factorisation of a terms-by-rows matrix's transpose. It is always square."""
+    parts = [np.linalg.qr(matrix[:, rows].T, mode="r") for rows in blocks(matrix.shape[1])]
+    return np.asarray(np.linalg.qr(np.vstack([*parts, np.zeros((len(matrix),) * 2)]), mode="r"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,12 +75,12 @@ class Point:
         )
         self._prior = 1 / (1 + against)
         self._scaled = chances[1] + chances[0] * against  # the answer's chance, over the prior
-        self._with_trait = chances[1]
+        self.chances = chances
         self.value = float(model.weighted(np.log(self._scaled * self._prior)).sum())
 
     @cached_property
     def _posterior(self) -> Vector:
-        return np.asarray(self._with_trait / self._scaled)
+        return np.asarray(self.chances[1] / self._scaled)
 
     @cached_property
     def _residual(self) -> Vector:
@@ -102,7 +113,9 @@ class Point:
         """Observed: what the trait itself would tell, less what the answer leaves in doubt."""
         model, features = self.model, self.model.features
         curvature = self._residual * (self._posterior + self._prior - 1)
-        information = features * model.weighted(curvature) @ features.T
+        curvature, information = model.weighted(curvature), np.zeros((len(features),) * 2)
+        for rows in blocks(model.length):
+            information += features[:, rows] * curvature[rows] @ features[:, rows].T
         if model.unknown is None:
             return information
         score, chance = self._unknown_score, self._unknown

@@ -92,7 +92,7 @@ def power(
 
     >>> from noisefit import rr
     >>> round(power(rr.coin(), n=500, prevalence=0.1, alternative="greater"), 3)
-    0.795
+    0.796
     """
     size = np.array([float(whole(n, "n", MOST_RESPONDENTS))])
     sides = _sides(design, prevalence, null, alternative, alpha)

@@ -95,7 +95,7 @@ def plot_posterior(design: Design, ax: Axes | None = None) -> Axes:
     channel = checked(design).channel
     priors: Sequence[float] = [step / POINTS for step in range(1, POINTS)]
     ax = _axes(ax)
-    ax.plot([0, 1], [0, 1], color="0.4", ls="--", label="No answer")
+    ax.plot([0, 1], [0, 1], color="0.4", ls="--", label="Unchanged")
     for answer in channel.messages:
         after = [float(channel.posterior(answer, prior)) for prior in priors]
         ax.plot(priors, after, label=f"After {design.answer_names[answer]}")

@@ -23,7 +23,7 @@ from noisefit.rr import cells, results
 from noisefit.rr.assignment import assigned
 from noisefit.rr.covariates import Covariates, bound, column_of
 from noisefit.rr.exports import Export
-from noisefit.rr.likelihood import Likelihood, Point
+from noisefit.rr.likelihood import Likelihood, Point, triangle
 from noisefit.rr.margins import average_effects
 from noisefit.rr.paired import TwoGroups
 from noisefit.rr.profiles import Profile
@@ -172,7 +172,7 @@ def _whitened(matrix: Matrix, terms: tuple[str, ...], extra: bool) -> tuple[Matr
     width, length = matrix.shape
     if length < width:
         raise NoisefitError(f"There are {width:,} terms and only {length:,} complete rows.")
-    root = np.linalg.qr(matrix.T, mode="r")
+    root = triangle(matrix)
     for term in np.flatnonzero(np.abs(np.diag(root)) <= 1e-10 * np.linalg.norm(root, axis=0))[:1]:
         raise NoisefitError(
             f"The term {quoted(terms[term])} is constant or is fixed by the terms before it, "

@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisefit.arrays import Matrix, Vector
-from noisefit.rr.likelihood import Likelihood, Point
+from noisefit.rr.cliffs import cliff_starts
+from noisefit.rr.likelihood import Likelihood, Point, triangle
 
 MOST_STEPS = 300
 TOLERANCE = 1e-11  # of the gain still to be had
@@ -19,7 +20,7 @@ SATURATED = 7.0  # log odds that any row which is running off has passed when th
 NO_INFORMATION = 1e-5  # about a row's log odds; a single telling answer gives about 1
 SCOUT_ROWS = 2_000  # a larger table is scouted on this many rows, and twenty more for each term
 STEEPNESS = (1.0, 3.0, 10.0, 30.0)  # lengths of the scouts' starting slopes, taken in turn
-SCOUTS = {"sharp": 4, "flat": 40}
+SCOUTS = {"sharp": 4, "flat": 24}
 SHARP_ERROR = 0.3  # a peak is sharp if a typical row's log odds have a smaller standard error
 RIVALS = 3  # how many of a subset's other peaks are followed up on the whole table
 OUTLYING = 0.1  # the share of rows, by leverage, that one scout leaves out
@@ -71,13 +72,20 @@ def peaks(model: Likelihood) -> list[Point]:
     scouted = model
     if model.length > 2 * most:
         scouted = model.of_rows(generator.choice(model.length, most, replace=False))
-    first = climb(model, np.zeros(model.width))
-    home = first if scouted is model else climb(scouted, first.parameters, tolerance=ROUGH)
+    home = climb(scouted, np.zeros(model.width), tolerance=ROUGH)
+    # A subset's peak saves steps on the whole table, unless it has strayed onto a plateau.
+    reach = np.abs([*home.parameters, np.abs(model.log_odds(home.parameters)).max()]).max()
+    first = climb(model, home.parameters * (scouted is model or reach < SATURATED))
+    if reach >= SATURATED:
+        home = climb(scouted, first.parameters, tolerance=ROUGH)
     leverage = np.sum(scouted.features**2, axis=0)
     central = scouted.of_rows(leverage <= np.quantile(leverage, 1 - OUTLYING))
     starts = [climb(central, np.zeros(model.width), tolerance=ROUGH).parameters]
     starts += [first.parameters * STEEPNESS[-2]]
-    for scout in range(SCOUTS["sharp" if is_sharp(first) else "flat"]):
+    sharp = is_sharp(first)
+    if not sharp:
+        starts += cliff_starts(home, generator)
+    for scout in range(SCOUTS["sharp" if sharp else "flat"]):
         starts.append(_start(scouted, STEEPNESS[scout % len(STEEPNESS)], generator))
     found = _distinct(
         [home, *(climb(scouted, start, tolerance=ROUGH) for start in starts)], 2 * ROUGH
@@ -126,8 +134,7 @@ def curvature_at(point: Point) -> Curvature:
     terms, loose = len(model.features), np.zeros(model.width, bool)
     active = np.abs(model.log_odds(point.parameters)) < SATURATED
     if not active.all():
-        rows = np.vstack([model.features[:, active].T, np.zeros((terms, terms))])
-        _, sizes, turn = np.linalg.svd(np.linalg.qr(rows, mode="r"))
+        _, sizes, turn = np.linalg.svd(triangle(model.features[:, active]))
         axes[:terms, :terms], loose[:terms] = turn.T, sizes < 1e-9 * model.length**0.5
     loose[terms:] = np.abs(point.parameters[terms:]) > SATURATED
     resistance, suspects = _principal(point.information, axes[:, loose])
