@@ -27,7 +27,9 @@ def measure(analysis: Distribution, inquiry: Inquiry) -> Asking[None]:
         blocks["alarm"] = Block("cells", 1, (1 - UNITS_SHARE) ** -0.5)
         room -= UNITS_SHARE
     as_cells = plain and encoding.has_levels
-    blocks["features"] = Block("cells" if as_cells else "sum", packing.size, room**-0.5)
+    blocks["features"] = Block(
+        "cells" if as_cells else "sum", packing.size, room**-0.5, signed=False
+    )
 
     def contributions(units: Units) -> dict[str, Part]:
         data = encoding.data(units.columns)

@@ -1,0 +1,55 @@
+"""A regression's public covariates, as the steward and the analyst must both compute them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from noisefit.arrays import Columns, Indices, Matrix, Vector
+from noisefit.plan.design import Design
+from noisefit.privacy.units import squared_norms
+
+BUCKETS, HASHES = 64, 4  # one changed row goes unnoticed once in 64⁴, or 17 million, times
+MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, with the bits of the golden ratio
+
+
+@dataclass(frozen=True)
+class Whitened:
+    """Covariates turned to be uncorrelated, so that noise falls evenly on them."""
+
+    design: Design
+    whitening: Matrix  # the directions that the covariates span, by terms
+    weight: str | None = None
+    heaviest: float = 1.0
+    cap: float = np.inf  # on a row's weighted norm
+
+    def rows(self, columns: Columns, length: int) -> tuple[Matrix, Vector]:
+        """The covariates, and the weights with any clipping in them."""
+        covariates = product(self.whitening, self.design.matrix(columns, length))
+        weights = np.ones(length) if self.weight is None else columns[self.weight] / self.heaviest
+        if np.isfinite(self.cap):
+            weights = np.minimum(weights, self.cap / np.sqrt(squared_norms(covariates)))
+        return covariates, weights
+
+
+def product(matrix: Matrix, vectors: Matrix) -> Matrix:
+    """`matrix @ vectors` in a fixed order, so that no column's bits depend on its neighbours."""
+    total = matrix[:, :1] * vectors[0]
+    part = np.empty_like(total)
+    for at in range(1, len(vectors)):
+        total += np.multiply(matrix[:, at, None], vectors[at], out=part)
+    return total
+
+
+def buckets(columns: Columns, names: Iterable[str]) -> list[Indices]:
+    """Hashes of each row, whose counts are a fingerprint of the table in any order.
+
+    Values are taken in single precision, so that a trip through a CSV file doesn't change them.
+    """
+    state = np.zeros(1, dtype=np.uint64)
+    for name in names:
+        bits = (columns[name].astype(np.float32) + 0.0).view(np.uint32)
+        for _ in range(2):
+            state = (state + bits + np.uint64(1)) * MIXER
+            state ^= state >> np.uint64(29)
+    return [((state >> np.uint64(8 * at)) % BUCKETS).astype(np.intp) for at in range(HASHES)]
