@@ -100,7 +100,8 @@ def test_a_delta_that_means_nothing_is_refused(value):
         ("min = 0, max = 2_000_000, ", "", "needs either min and max, or levels"),
         ('"female"]', '"female"], public = true', "weakens the guarantee"),
         ('"binomial"', '"binomial"\nshare = 0', "share must be positive"),
-        ("= 1.0", "= 1,0", "not valid TOML.*line 3"),
+        ("= 1.0", "= 1,0", 'not valid TOML.*line 3.*"epsilon = 1,0"'),
+        ("= 1.0", "=\xa01.0", "u00a0"),
     ],
 )
 def test_a_mistake_is_named_with_its_place(tmp_path, old, new, message):

@@ -40,7 +40,10 @@ def read_toml(content: bytes) -> dict[str, Any]:
     except RecursionError:
         raise NoisefitError(TOO_DEEP) from None
     except ValueError as error:
-        raise NoisefitError(f"The plan is not valid TOML: {error}.") from None
+        number = re.search(r"at line (\d+),", str(error))
+        line = text.split("\n")[int(number[1]) - 1] if number else ""
+        shown = f" The line is {quoted(line)}." if line else ""
+        raise NoisefitError(f"The plan is not valid TOML: {error}.{shown}") from None
 
 
 def as_table(value: object, place: str) -> Mapping[str, Any]:

@@ -5,6 +5,7 @@ back as a result and not as an exception, which Spark would retry and write to i
 """
 
 import json
+import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
@@ -37,8 +38,8 @@ class SparkEngine:
 
     def totals(self, queries: Sequence[Query]) -> list[Totals]:
         frame, rate = self._frame, queries[0].rate
-        if self._layout.person is None and rate < 1:
-            frame = frame.sample(fraction=float(rate))  # before the rows cross into Python
+        if self._layout.person is None and rate < 1:  # before the rows cross into Python
+            frame = frame.sample(fraction=float(rate), seed=secrets.randbits(63))
         task = partial(_task, queries=queries, layout=self._layout, version=noisefit.__version__)
         results = [json.loads(row[0]) for row in frame.mapInArrow(task, "result string").collect()]
         for result in results:
