@@ -53,6 +53,14 @@ class Options:
 
 
 @dataclass(frozen=True)
+class Spread:
+    """A statistic's sampling covariance as measured, which noise may have made indefinite."""
+
+    covariance: Matrix
+    error: Callable[[Matrix], Vector]  # the noise in the variance of each contrast
+
+
+@dataclass(frozen=True)
 class Nested:
     """An interval rule from ends that take each term's own alpha, so that all p-values are found
     in one search. Each interval is stretched to hold its estimate."""

@@ -6,7 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisefit.arrays import Columns, Indices, Matrix, Vector
+from noisefit.plan.columns import Numeric
 from noisefit.plan.design import Design
+from noisefit.plan.quantity import Declared
 from noisefit.privacy.units import squared_norms
 
 BUCKETS, HASHES = 64, 4  # one changed row goes unnoticed once in 64⁴, or 17 million, times
@@ -30,6 +32,11 @@ class Whitened:
         if np.isfinite(self.cap):
             weights = np.minimum(weights, self.cap / np.sqrt(squared_norms(covariates)))
         return covariates, weights
+
+
+def heaviest(weight: str | None, declared: Declared) -> float:
+    column = None if weight is None else declared[weight]
+    return column.high if isinstance(column, Numeric) else 1.0
 
 
 def product(matrix: Matrix, vectors: Matrix) -> Matrix:

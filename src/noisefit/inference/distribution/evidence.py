@@ -1,6 +1,5 @@
 """A noisy mean statistic, with all that is known of its uncertainty."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,21 +7,13 @@ import numpy as np
 from noisefit.arrays import Matrix, Vector
 from noisefit.errors import NoisefitError
 from noisefit.families.exponential import Box
-from noisefit.inference.calibration import rounding_variance
+from noisefit.inference.calibration import Spread, rounding_variance
 from noisefit.inference.clipping import TOO_FEW, Clipping
 from noisefit.plan.distribution import Encoding
 from noisefit.privacy.measurement import Measurement, NoisySum, damaged
 
 SEEN = 5.0  # standard deviations of the count; an empty table passes it once in three million
 FEWEST_UNITS = 2.5
-
-
-@dataclass(frozen=True)
-class Spread:
-    """The mean's sampling covariance as measured, which noise may have made indefinite."""
-
-    covariance: Matrix
-    error: Callable[[Matrix], Vector]  # the noise in the variance of each contrast
 
 
 @dataclass(frozen=True)

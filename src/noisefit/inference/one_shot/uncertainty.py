@@ -10,12 +10,12 @@ from noisefit.families.canonical import OUTCOMES
 from noisefit.families.glm import GLMS
 from noisefit.inference import calibration
 from noisefit.inference.one_shot.solution import Solution
-from noisefit.privacy.measurement import NoisySum
 
 SIDES = np.array([-1.0, 1.0])
 LENGTHS = np.array([0, 0.7, 1.4, 2, 2.7, 4, 6, 12, 40, 1e3])  # standard errors along a path
 STRAIGHT = 0.01  # a path is straight if one standard error moves the linear predictor less
-REDRAWN_VALUES = 2**21  # outcomes that a bootstrap draws; less influential rows are summed first
+# A bootstrap redraws the outcomes of the most influential rows one by one, and the others' sum.
+REDRAWN_ROWS, REDRAWN_VALUES = 1_000, 2**22
 FEW_EVENTS = 16
 
 
@@ -26,7 +26,7 @@ class Uncertainty:
     solution: Solution
     to_terms: Matrix
     statistic_noise: Matrix  # its covariance
-    spread: NoisySum | None  # of the units' scores if robust; else a linear model's residuals
+    spread: calibration.Spread | None  # None where the family gives the variance
     is_robust: bool
     units: float
     options: calibration.Options
@@ -66,9 +66,8 @@ class Uncertainty:
         model = self._shares.sum(axis=1)
         if self.spread is None:
             return np.asarray(model)
+        measured, error = self._along(self.spread.covariance), self.spread.error(self.contrasts)
         if not self.is_robust:
-            each = model / self._spare_units
-            measured, error = self.spread.value[0] * each, self.spread.noise_sd * each
             return calibration.guarded(measured, error, self.noise, 0 * model, self.units)
         solution = self.solution
         leverage = np.sum(
@@ -77,11 +76,17 @@ class Uncertainty:
         leverage *= solution.model.weights * solution.curvature * self._rows_a_unit
         # Residuals are smaller than errors, most of all in the rows that a term leans on.
         restored = model / (self._shares @ np.maximum(1 - leverage, 0.01))
-        measured = self._along(self.spread.array()) * restored
-        error = self.spread.noise_sd * np.sum(self.contrasts**2, axis=1) * restored
-        if GLMS[solution.model.family].is_linear:
-            model = model * np.trace(self.spread.array()) / np.trace(self._model_covariance)
+        measured, error, model = measured * restored, error * restored, model * self.dispersion
         return calibration.guarded(measured, error, self.noise, model, self._leaned_on)
+
+    @cached_property
+    def dispersion(self) -> float:
+        """A linear model's residual variance. The other families' is one."""
+        if self.spread is None or not GLMS[self.solution.model.family].is_linear:
+            return 1.0
+        least = self.spread.error(np.eye(len(self.statistic_noise))).mean()
+        measured = max(np.trace(self.spread.covariance), least)
+        return float(measured / np.trace(self._model_covariance))
 
     @cached_property
     def variance(self) -> Vector:
@@ -98,11 +103,9 @@ class Uncertainty:
     def statistic_root(self) -> Matrix:
         """A square root of the noisy statistic's covariance."""
         sampling, even = self._model_covariance, np.ones(len(self.statistic_noise))
-        if self.spread is not None and self.is_robust:
-            measured = calibration.nonnegative(self.spread.array(), even)
+        if self.spread is not None:
+            measured = calibration.nonnegative(self.spread.covariance, even)
             sampling = measured @ measured.T
-        elif self.spread is not None:
-            sampling = sampling * max(self.spread.value[0], 0) / self._spare_units
         return calibration.nonnegative(self.statistic_noise + sampling, even)
 
     def likelihood_shift(self) -> Vector:
@@ -199,7 +202,7 @@ class Uncertainty:
         rng = np.random.default_rng(self.options.seed)
         model = self._shares.sum(axis=1)
         order = np.argsort(np.nan_to_num(self._shares / model[:, None]).max(axis=0))[::-1]
-        redrawn, rest = np.split(order, [REDRAWN_VALUES // draws])
+        redrawn, rest = np.split(order, [min(REDRAWN_ROWS, REDRAWN_VALUES // draws)])
         means = np.broadcast_to(mean[redrawn], (draws, len(redrawn)))
         outcomes = OUTCOMES[self.solution.model.family](rng, means)
         sampled = (outcomes - means) @ self._influence[:, redrawn].T

@@ -1,10 +1,6 @@
-"""A regression on public covariates: one noisy sum of covariates times the outcome.
+"""A regression on public covariates: one noisy sum of covariates times the outcome."""
 
-Queries of the public columns alone are exact and free. They fingerprint the covariates, whiten
-them, bound their norm, and solve for the coefficients at which the residuals' spread is measured.
-"""
-
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from math import sqrt
@@ -12,220 +8,159 @@ from math import sqrt
 import numpy as np
 
 from noisefit.arrays import Matrix, Vector
-from noisefit.families.canonical import starting_point
 from noisefit.families.glm import GLMS
 from noisefit.plan.analysis import Scope
-from noisefit.plan.columns import Numeric
 from noisefit.plan.design import Design
 from noisefit.plan.one_shot import OneShot
-from noisefit.plan.public_rows import BUCKETS, HASHES, Whitened, buckets, product
-from noisefit.privacy.measurement import Measurement
+from noisefit.plan.public_rows import Whitened, product
 from noisefit.privacy.query import Block, Part
 from noisefit.privacy.units import Units, squared_norms
 from noisefit.steward.mechanisms import regression
 from noisefit.steward.mechanisms.inquiry import Asking, Inquiry
+from noisefit.steward.mechanisms.one_shot_public import (
+    Public,
+    fingerprint,
+    largest_norm,
+    solved,
+    whitened,
+)
 
 SCREEN_SHARE, SPREAD_SHARE = 0.03, 0.12  # together they widen the noise by 8%
 MANY_MISSING = 4.75  # standard deviations; a complete table passes it once in a million
-# Variances under these, for each term, are the grid's own rounding in the two whitening passes.
-FIRST_FLOOR, NO_VARIANCE = 1e-11, 1e-8
-WHITE_RADIUS = 30.0  # for each term's root; a row beyond it only whitens less well
-NORM_EDGES = 2.0 ** (np.arange(-16 * 16, 24 * 16) / 16)  # so a bound is at most 4% loose
-MEAN_RADIUS = 64.0  # times the mean outcome, while solving
-MOST_ROUNDS, CLOSE_ENOUGH = 12, 0.03  # Newton's next step would be the square of this
-
-Contributions = Callable[[Units], Mapping[str, Part]]
+SIZES_SHARE, EXCESS_SHARE = 0.2, 0.3  # of what is left for the spread, one after the other
+SIZE_EDGES = 2.0 ** (np.arange(-32, 1) / 2)  # of a residual, over the outcome's range
+OCCUPIED = 3.5  # standard deviations of a bin's noise
 
 
 @dataclass(frozen=True)
-class _Public:
-    """Asks of the rows whose public columns are complete, whatever their outcome."""
+class _Scores:
+    """Each unit's sum of covariates times residuals. One that lacks an outcome has none."""
 
-    inquiry: Inquiry
-    scope: Scope
+    white: Whitened
+    complete: Scope
+    radius: float  # bounds a unit's summed weighted norms
+    fitted: Callable[[Matrix], Vector | float]
 
-    def ask(
-        self,
-        label: str,
-        blocks: Mapping[str, Block],
-        contributions: Contributions,
-        *,
-        share: float | Fraction = 0,
-        by_row: bool = False,
-        settings: Mapping[str, Matrix | float] | None = None,
-    ) -> Asking[Measurement]:
-        scope = self.scope
+    @property
+    def reach(self) -> float:
+        """The largest residual."""
+        return self.white.design.outcome.high - self.white.design.outcome.low or 1.0
 
-        def select(units: Units) -> Units:
-            kept = units.select(scope.includes(units.columns, units.rows))
-            return Units(kept.columns, kept.rows) if by_row and not share else kept
+    def residuals(self, units: Units) -> tuple[Matrix, Vector]:
+        """Each row's weighted covariates, and its residual."""
+        covariates, weights = self.white.rows(units.columns, units.rows)
+        gaps = self.white.design.outcome.values(units.columns) - self.fitted(covariates)
+        lacking = units.to_rows(_incomplete(self.complete, units).scale) > 0
+        return covariates * weights, np.where(lacking, 0.0, gaps)
 
-        query = self.inquiry.query(label, share, blocks, contributions, settings)
-        columns = query.columns if share else scope.columns
-        return (yield replace(query, columns=columns, select=select))
+    def totals(self, units: Units, covariates: Matrix, residuals: Vector) -> Matrix:
+        return units.total(covariates * residuals, self.radius * self.reach / 64)
+
+    def sized(self, units: Units) -> tuple[Matrix, Vector]:
+        """The scores, and the share of the outcome's range that each one's residual stands for."""
+        covariates, residuals = self.residuals(units)
+        scores = self.totals(units, covariates, residuals)
+        norms = units.total(np.sqrt(squared_norms(covariates)))
+        return scores, np.fmax(np.sqrt(squared_norms(scores)) / (norms * self.reach), 0)
 
 
 def measure(analysis: OneShot, inquiry: Inquiry) -> Asking[None]:
     declared, complete = inquiry.plan.columns, inquiry.scope
     scope = analysis.public_scope(declared)
     if scope is None:
-        return (yield from regression.measure(analysis, inquiry))
-    public, design = _Public(inquiry, scope), Design.of(analysis.formula, declared)
-
-    def incomplete(units: Units) -> Vector:
-        """One for each unit that lacks an outcome."""
-        absent = ~complete.includes(units.columns, units.rows)
-        return np.asarray(units.total(absent.astype(float)) > 0, dtype=float)
-
-    rows = yield from _fingerprint(public)
+        yield from regression.measure(analysis, inquiry)
+        return
+    public, design = Public(inquiry, scope), Design.of(analysis.formula, declared)
+    rows = yield from fingerprint(public)
+    counted = {"incomplete": Block("cells", 1)}
     screen = yield from public.ask(
         "screen",
-        {"incomplete": Block("cells", 1)},
-        lambda units: {"incomplete": Part(np.zeros(units.count), incomplete(units))},
+        counted,
+        lambda units: {"incomplete": _incomplete(complete, units)},
         share=SCREEN_SHARE,
     )
     missing = screen.sums["incomplete"]
     if missing.value[0] > max(MANY_MISSING * missing.noise_sd, 0.5):
-        # Which covariates go with an outcome is then private, as they all are to this method.
+        # Which covariates go with an outcome is then private, as they all are to that method.
         rest = Inquiry(inquiry.plan, analysis, inquiry.budget * inquiry.left)
-        return (yield from regression.measure(analysis, rest))
+        yield from regression.measure(analysis, rest)
+        return
 
-    column = None if analysis.weight is None else declared[analysis.weight]
-    heaviest = column.high if isinstance(column, Numeric) else 1.0
-    white = yield from _whitened(public, design, analysis.weight, heaviest, max(rows, 1))
-    radius, units = yield from _largest_norm(public, white, by_row=True)
+    white = yield from whitened(public, design, analysis.weight, max(rows, 1))
+    radius, count = yield from largest_norm(public, white, by_row=True)
+    settings = {"whitening": white.whitening, "rank": len(white.whitening), "units": count}
     if analysis.clip is not None and analysis.clip < 1:
-        radius *= analysis.clip
+        settings["cap"] = radius = radius * analysis.clip
         white = replace(white, cap=radius)
     if inquiry.by_person:
-        radius, units = yield from _largest_norm(public, white, by_row=False)
-    outcome, rank = design.outcome, len(white.whitening)
-    middle, reach = (outcome.low + outcome.high) / 2, (outcome.high - outcome.low) / 2 or 1.0
+        radius, count = yield from largest_norm(public, white, by_row=False)
+    middle = (design.outcome.low + design.outcome.high) / 2
+    centred = _Scores(white, complete, radius, lambda _: middle)
 
-    def scores(units: Units, fitted: Callable[[Matrix], Vector | float]) -> Part:
-        covariates, weights = white.rows(units.columns, units.rows)
-        kept = units.to_rows(incomplete(units)) == 0
-        residuals = np.where(kept, outcome.values(units.columns) - fitted(covariates), 0.0)
-        return Part(units.total(covariates * (weights * residuals), radius * reach / 64))
+    def sufficient(units: Units) -> dict[str, Part]:
+        statistic = Part(centred.totals(units, *centred.residuals(units)))
+        return {"statistic": statistic, "incomplete": _incomplete(complete, units)}
 
     measures_spread = analysis.robust or analysis.family == "gaussian"
     answer = yield from public.ask(
         "sufficient",
-        {"statistic": Block("sum", rank, radius * reach), "incomplete": Block("cells", 1)},
-        lambda units: {
-            "statistic": scores(units, lambda _: middle),
-            "incomplete": Part(np.zeros(units.count), incomplete(units)),
-        },
+        {"statistic": Block("sum", len(white.whitening), radius * centred.reach / 2), **counted},
+        sufficient,
         share=inquiry.left - Fraction(SPREAD_SHARE) * measures_spread,
-        settings={"whitening": white.whitening, "rank": rank, "units": units}
-        | ({"cap": white.cap} if np.isfinite(white.cap) else {}),
+        settings=settings | {"units": count},
     )
-    if not measures_spread:
-        return None
-    present = max(1 - answer.sums["incomplete"].value[0] / max(units, 1), 0.5)
-    statistic = answer.sums["statistic"].array() / present
-    solution = yield from _solved(public, white, analysis.family, statistic, radius)
-    mean = GLMS[analysis.family].mean
-
-    def fitted(covariates: Matrix) -> Vector:
-        return mean(product(solution[None], covariates)[0])
-
-    def residuals(units: Units) -> dict[str, Part]:
-        if analysis.robust:
-            return {"products": scores(units, fitted)}
-        covariates, _ = white.rows(units.columns, units.rows)
-        gaps = outcome.values(units.columns) - fitted(covariates)
-        return {"products": Part(np.where(incomplete(units) == 0, gaps, 0.0)[None])}
-
-    size, bound = (rank, 2 * radius * reach) if analysis.robust else (1, 2 * reach)
-    blocks = {"products": Block("gram", size, bound)}
-    yield from public.ask("spread", blocks, residuals, share=inquiry.left)
-    return None
+    if measures_spread:
+        present = max(1 - answer.sums["incomplete"].value[0] / max(count, 1), 0.5)
+        statistic = answer.sums["statistic"].array() / present
+        solution = yield from solved(public, white, analysis.family, statistic, radius)
+        mean = GLMS[analysis.family].mean
+        scores = replace(centred, fitted=lambda x: mean(product(solution[None], x)[0]))
+        yield from _spread(public, scores, analysis)
 
 
-def _fingerprint(public: _Public) -> Asking[float]:
-    """Returns the number of rows."""
-    names = public.scope.columns
-    blocks = {f"hash {at}": Block("cells", BUCKETS, sqrt(HASHES)) for at in range(HASHES)}
-
-    def hashed(units: Units) -> dict[str, Part]:
-        return dict(zip(blocks, map(Part, buckets(units.columns, names)), strict=True))
-
-    answer = yield from public.ask("fingerprint", blocks, hashed, by_row=True)
-    return sum(answer.sums["hash 0"].value)
+def _incomplete(complete: Scope, units: Units) -> Part:
+    """One for each unit that lacks an outcome."""
+    absent = units.total((~complete.includes(units.columns, units.rows)).astype(float))
+    return Part(np.zeros(units.count), np.minimum(absent, 1.0))
 
 
-def _whitened(
-    public: _Public, design: Design, weight: str | None, heaviest: float, rows: float
-) -> Asking[Whitened]:
-    """In two passes, as one grid can't resolve loose bounds or nearly collinear terms."""
-    terms = len(design.terms)
-    scales = [max(map(abs, feature.span)) or 1.0 for feature in design.features]
-    white = Whitened(design, np.diag(1 / np.array(scales)), weight, heaviest)
-    for is_first in (True, False):
+def _spread(public: Public, scores: _Scores, analysis: OneShot) -> Asking[None]:
+    """The scores' products, with residuals clipped just past the last that can be seen.
 
-        def products(units: Units, white: Whitened = white) -> dict[str, Part]:
-            covariates, weights = white.rows(units.columns, units.rows)
-            return {"products": Part(covariates, np.sqrt(weights))}
+    What that takes off their squares is measured as one number, so that nothing is left out. Its
+    noise is far less than unclipped products', as no row's leverage multiplies it.
+    """
+    inquiry, cut = public.inquiry, 1.0
+    if not analysis.robust:
+        yield from public.ask(
+            "spread",
+            {"squares": Block("cells", 1, scores.reach**2)},
+            lambda units: {"squares": Part(np.zeros(units.count), scores.residuals(units)[1] ** 2)},
+            share=inquiry.left,
+        )
+        return
+    if analysis.family != "binomial":
+        answer = yield from public.ask(
+            "sizes",
+            {"units": Block("cells", len(SIZE_EDGES))},
+            lambda units: {"units": Part(np.searchsorted(SIZE_EDGES[:-1], scores.sized(units)[1]))},
+            share=inquiry.left * Fraction(SIZES_SHARE),
+        )
+        sizes = answer.sums["units"]
+        seen = SIZE_EDGES[sizes.array() > max(OCCUPIED * sizes.noise_sd, 0.5)]
+        cut = sqrt(2) * seen[-1] if len(seen) and seen[-1] <= 0.5 else 1.0
 
-        blocks = {"products": Block("gram", terms, sqrt(terms) * (1 if is_first else WHITE_RADIUS))}
-        answer = yield from public.ask("whitening", blocks, products, by_row=True)
-        sizes, axes = np.linalg.eigh(answer.sums["products"].array() / rows)
-        kept = is_first | (sizes > NO_VARIANCE * terms) | (np.arange(terms) == terms - 1)
-        turn = axes / np.sqrt(np.maximum(sizes, FIRST_FLOOR * terms))
-        white = replace(white, whitening=turn.T[kept] @ white.whitening)
-    return white
-
-
-def _largest_norm(public: _Public, white: Whitened, *, by_row: bool) -> Asking[tuple[float, float]]:
-    """A bound on each unit's summed weighted norms, and the number of units."""
-
-    def binned(units: Units) -> dict[str, Part]:
-        covariates, weights = white.rows(units.columns, units.rows)
-        norms = units.total(weights * np.sqrt(squared_norms(covariates)))
-        return {"units": Part(np.searchsorted(NORM_EDGES[:-1], norms))}
-
-    blocks = {"units": Block("cells", len(NORM_EDGES))}
-    counts = (yield from public.ask("norms", blocks, binned, by_row=by_row)).sums["units"].array()
-    return float(NORM_EDGES[np.flatnonzero(counts).max(initial=0)]), float(counts.sum())
-
-
-def _solved(
-    public: _Public, white: Whitened, family: str, centred: Vector, radius: float
-) -> Asking[Vector]:
-    """Newton's method on the public covariates, for the sum of x·(y − the middle of its range)."""
-    glm, rank = GLMS[family], len(centred)
-    span = white.design.outcome.low, white.design.outcome.high
-
-    def moments(at: Vector | None, level: float) -> Asking[tuple[Vector, Matrix]]:
-        def parts(units: Units) -> dict[str, Part]:
-            covariates, weights = white.rows(units.columns, units.rows)
-            mean = curvature = np.ones(units.rows)
-            if at is not None:
-                mean = glm.mean(product(at[None], covariates)[0])
-                curvature = glm.curvature(mean, mean)
-            return {
-                "mean": Part(covariates, weights * mean),
-                "information": Part(covariates, np.sqrt(weights * curvature)),
-            }
-
-        blocks = {
-            "mean": Block("sum", rank, 2 * level * radius),
-            "information": Block("gram", rank, sqrt(level * rank) * max(2 * radius, WHITE_RADIUS)),
+    def products(units: Units) -> dict[str, Part]:
+        totals, sizes = scores.sized(units)
+        excess = np.clip(sizes * sizes - cut * cut, 0, 1) * scores.reach**2
+        return {
+            "products": Part(totals, cut / np.maximum(sizes, cut)),
+            "excess": Part(np.zeros(units.count), excess),
         }
-        sums = (yield from public.ask("solving", blocks, parts, by_row=True)).sums
-        return sums["mean"].array(), sums["information"].array()
 
-    total, gram = yield from moments(None, 1.0)
-    statistic = centred + total * sum(span) / 2
-    found, mean = starting_point(family, statistic, total, gram, span)
-    for _ in range(0 if glm.is_linear else MOST_ROUNDS):
-        level = min(MEAN_RADIUS * mean, 1.0 if family == "binomial" else np.inf)
-        fitted, information = yield from moments(found, level or 1.0)
-        step = np.linalg.lstsq(information, statistic - fitted)[0]
-        # The root mean square of the move in the linear predictor.
-        size = sqrt(max(step @ gram @ step, 0) / max(total @ np.linalg.lstsq(gram, total)[0], 1))
-        found = found + step / max(size, 1)
-        if size < CLOSE_ENOUGH:
-            break
-    return found
+    room = 1 - EXCESS_SHARE * (cut < 1)
+    bound = scores.radius * scores.reach * cut * room**-0.25
+    blocks = {"products": Block("gram", len(scores.white.whitening), bound)}
+    if cut < 1:
+        blocks["excess"] = Block("cells", 1, scores.reach**2 * EXCESS_SHARE**-0.5)
+    yield from public.ask("spread", blocks, products, share=inquiry.left)
