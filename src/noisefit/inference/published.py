@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
 from inspect import signature
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from noisefit import atomic
+from noisefit.display.overview import overview
 from noisefit.errors import NoisefitError, check_choice, located, quoted
 from noisefit.inference.fit import Fit
 from noisefit.inference.synthesis.copies import Copies
@@ -76,15 +78,15 @@ class Release:
         """Counts and shares, with intervals, for a released table or any margin of one."""
         from noisefit.inference.tables.shares import cell_table
 
-        counts = self._counts(name)
-        return cell_table(counts, counts.schema.margin(columns), alpha)
+        with self._counts(name) as counts:
+            return cell_table(counts, counts.schema.margin(columns), alpha)
 
     def independence(self, name: str, first: str, second: str) -> IndependenceTest:
         """Test whether two columns of a released table are independent in the population."""
         from noisefit.inference.tables.independence import independence
 
-        counts = self._counts(name)
-        return independence(counts, *counts.schema.margin([first, second]))
+        with self._counts(name) as counts:
+            return independence(counts, *counts.schema.margin([first, second]))
 
     def synthesize(
         self,
@@ -99,9 +101,10 @@ class Release:
 
         Analyse each one, and give the results to `combine`. A regression needs `covariates`.
         """
-        return Copies.of(
-            synthesizer_of(self.released(name), **options), copies, rows, seed
-        ).frames()
+        released = self.released(name)
+        wanted = Copies.of(synthesizer_of(released, **options), copies, rows, seed)
+        with released.computing():
+            return wanted.frames()
 
     def protection(self) -> str:
         """The guarantee in one line."""
@@ -111,17 +114,16 @@ class Release:
         return f"ε = {promise.epsilon:g}, δ = {promise.delta:g}, for {between}.{ledger}"
 
     def summary(self) -> str:
-        shares = self.plan.shares()
-        lines = [
-            f"  {name}: {analysis.kind}, {float(shares[name]):.0%} of the budget"
-            for name, analysis in self.plan.analyses.items()
-        ]
-        return "\n".join([f"noisefit release: {self.protection()}", *lines])
+        return overview(self).as_text()
+
+    def _repr_html_(self) -> str:
+        return overview(self).as_html()
 
     def __repr__(self) -> str:
         return self.summary()
 
-    def _counts(self, name: str) -> Counts:
+    @contextmanager
+    def _counts(self, name: str) -> Iterator[Counts]:
         from noisefit.inference.tables.counts import Counts
 
         released = self.released(name)
@@ -129,7 +131,8 @@ class Release:
             raise NoisefitError(
                 f"{quoted(name)} is a {released.analysis.kind} analysis, not tables."
             )
-        return Counts(cast("Released[Tables]", released))
+        with released.computing():
+            yield Counts(cast("Released[Tables]", released))
 
 
 def fit_released(released: Released[Analysis], **options: Any) -> Fit:
@@ -167,7 +170,8 @@ def _called(
     known = _options(function)
     for option in options:
         check_choice(f"option for a {released.analysis.kind} analysis called", option, known)
-    return function(released, **options)
+    with released.computing():
+        return function(released, **options)
 
 
 def load(path: str | PathLike[str]) -> Release:

@@ -3,14 +3,15 @@ from typing import Annotated
 
 import typer
 
-from noisefit.cli.output import AlphaOption, Format, FormatOption, print_fits
+from noisefit.cli.output import AlphaOption, RatiosOption, Style, StyleOption, print_fits
 
 
 def command(
     file: Annotated[Path, typer.Argument(help="A release file.")],
     analysis: Annotated[str | None, typer.Argument(help="One analysis; default: all.")] = None,
-    style: FormatOption = Format.text,
+    style: StyleOption = Style.text,
     alpha: AlphaOption = 0.05,
+    ratios: RatiosOption = False,
     method: Annotated[str | None, typer.Option(help="plug-in or noise-aware.")] = None,
     interval: Annotated[str | None, typer.Option(help="wald, bootstrap or lr.")] = None,
     formula: Annotated[str | None, typer.Option(help="A model to fit to released tables.")] = None,
@@ -37,4 +38,4 @@ def command(
         release.fit(name, **{key: options[key] for key in options if key in known | stray})
         for name, known in taken.items()
     ]
-    print_fits(fits, style, alpha)
+    print_fits(fits, style, alpha, ratios=ratios)

@@ -40,7 +40,7 @@ def command(
     wanted = Copies.of(synthesizer_of(released, **options), copies, rows, seed)
     source = f"the analysis {released.name} of {file.name}, released at {release.protection()}"
     total = wanted.count * wanted.rows
-    with progress() as show:
+    with progress() as show, released.computing():
         note = write_copies(
             wanted, output, style, source, lambda done: show(f"{done:,} rows", done, total)
         )

@@ -11,6 +11,8 @@ from noisefit.arrays import Columns, Vector
 from noisefit.errors import NoisefitError, located
 from noisefit.families.glm import GLMS
 from noisefit.inference import regression
+from noisefit.inference.fit import Fit
+from noisefit.inference.roots import positive_root
 from noisefit.inference.synthesis.model import Sampler, Synthesizer
 from noisefit.plan.analysis import Scope
 from noisefit.plan.columns import Column, Numeric
@@ -31,15 +33,24 @@ OUTCOMES: dict[str, Callable[[np.random.Generator, Vector, float], Any]] = {
 
 
 def synthesizer(released: Released[Regression], *, covariates: object = None) -> Synthesizer:
+    fit = regression.fit(released)
+    is_needed = (
+        released.analysis.family in ("gaussian", "gamma") and np.isfinite(fit.covariance).all()
+    )
+    return from_fit(
+        released, fit, regression.dispersion(released) if is_needed else 1.0, covariates
+    )
+
+
+def from_fit(
+    released: Released[Regression], fit: Fit, dispersion: float, covariates: object
+) -> Synthesizer:
     """`covariates` is one table for every copy, or a list of frames to be used in turn."""
     analysis, declared = released.analysis, released.plan.columns
     design, glm = Design.of(analysis.formula, declared), GLMS[analysis.family]
     name, column, spell = _outcome(released, design)
     if name in design.covariates:
         raise NoisefitError(f"{name} is both the outcome and a covariate, so it can't be drawn.")
-    is_public = released.plan.privacy.neighbors == "private-columns" and covariates is not None
-    options: dict[str, Any] = {"covariates": covariates} if is_public else {}
-    fit = regression.fit(released, **options)
     if not np.isfinite(fit.covariance).all():
         raise NoisefitError(
             f"{released.name} has unbounded terms, so there is nothing to draw outcomes from. "
@@ -49,15 +60,12 @@ def synthesizer(released: Released[Regression], *, covariates: object = None) ->
     tables = (
         _covariate_tables(covariates, needed) if needed else [({}, max(round(fit.nobs or 1), 1))]
     )
-    dispersion = regression.dispersion(released) if analysis.family in ("gaussian", "gamma") else 1
-    errors = np.sqrt(np.diag(fit.covariance))
-    spread, axes = np.linalg.eigh(fit.covariance / np.outer(errors, errors))
-    root, df = errors[:, None] * axes * np.sqrt(np.maximum(spread, 0)), float(np.min(fit.df))
+    root, df = positive_root(fit.covariance), float(np.min(fit.df))
     turns = cycle(tables)
 
     def draw(rng: np.random.Generator) -> Sampler:
         stretch = 1.0 if np.isinf(df) else (df / rng.chisquare(df)) ** 0.5
-        coefficients = fit.estimate + stretch * root @ rng.standard_normal(len(errors))
+        coefficients = fit.estimate + stretch * root @ rng.standard_normal(len(root))
         (table, length), done = next(turns), 0
         order = rng.permutation(length)
 
@@ -105,11 +113,11 @@ def _covariate_tables(given: object, needed: dict[str, Column]) -> list[tuple[Co
             "A regression tells only how the outcome follows its covariates. Give public or "
             f"synthetic rows of {', '.join(needed)} as covariates."
         )
-    are_frames = isinstance(given, list | tuple) and not any(
-        isinstance(g, str | PathLike) for g in given
-    )
+    sources = list(given) if isinstance(given, list | tuple) else []
+    if all(isinstance(source, str | PathLike) for source in sources):  # the files of one table
+        sources = [given]
     found: list[tuple[Columns, int]] = []
-    for source in given if are_frames and given and isinstance(given, list | tuple) else [given]:
+    for source in sources:
         with located("covariates"):
             rows = read_all(source, Layout(needed))
         complete = Scope(tuple(needed)).includes(rows.columns, rows.length)

@@ -7,6 +7,7 @@ import numpy as np
 
 from noisefit.arrays import Matrix, Vector
 from noisefit.inference.clipping import SIGNIFICANT, TOO_FEW, Clipping, design_notes, plausible
+from noisefit.inference.roots import positive_root
 from noisefit.inference.tables.entropy import Joint, Tree
 from noisefit.inference.tables.pooling import Pooling
 from noisefit.inference.tables.schema import Functions, Schema
@@ -46,7 +47,7 @@ class Counts:
         self._pairs: Matrix | None = None
         self._squares, self._square_pooling, moment_sd = self.cells, self.pooling, 0.0
         if self.by_person and len(self.cells) <= PAIRED_CELLS:
-            self._pairs, moment_sd = _paired(answer, len(self.cells))
+            self._pairs, moment_sd = _paired(answer, self.pooling)
             self._squares = self._pairs[:, self.schema.spans[0]].sum(axis=1)
         elif not self.is_plain:
             self._square_pooling, self._squares = _pooled(self.schema, answer, "squares")
@@ -55,8 +56,8 @@ class Counts:
         squared = max(self._squares[self.schema.spans[0]].sum(), 0) + moment_sd
         # The mass of the unit that a typical row belongs to.
         self.unit = 1.0 if self.is_plain else min(squared / self.safe_total, clipping.radius)
-        # Half a standard deviation of the moments' own noise is added to each cell's variance.
-        self.inflation = clipping.inflation + moment_sd / 2 / float(
+        # A quarter of a standard deviation of the moments' own noise is added to each cell's variance.
+        self.inflation = clipping.inflation + moment_sd / 4 / float(
             np.mean(self.pooling.cell_sd**2)
         )
 
@@ -103,7 +104,8 @@ class Counts:
         if self._pairs is not None:
             places = np.concatenate([np.arange(len(self.cells))[spans[at]] for at in functions])
             values = np.hstack(list(functions.values()))
-            return np.asarray(values @ self._pairs[np.ix_(places, places)] @ values.T)
+            root = positive_root(values @ self._pairs[np.ix_(places, places)] @ values.T)
+            return root @ root.T
         scale = self.unit * self.safe_total
         if len(functions) > 1:
             return scale * self._square_joint.moments(functions)
@@ -150,7 +152,7 @@ class Counts:
 
     @cached_property
     def _pair_root(self) -> Matrix:
-        return _root(np.asarray(self._pairs))
+        return positive_root(np.asarray(self._pairs))
 
 
 def _pooled(schema: Schema, answer: Measurement, label: str) -> tuple[Pooling, Vector]:
@@ -162,13 +164,8 @@ def _pooled(schema: Schema, answer: Measurement, label: str) -> tuple[Pooling, V
     return pooling, pooling.consistent(cells)
 
 
-def _paired(answer: Measurement, size: int) -> tuple[Matrix, float]:
-    found = plausible(answer, "pairs", "gram", size)
-    root = _root(found.array())
-    return root @ root.T, found.noise_sd
-
-
-def _root(matrix: Matrix) -> Matrix:
-    """A square root of the nearest positive semi-definite matrix."""
-    spread, axes = np.linalg.eigh(matrix)
-    return np.asarray(axes * np.sqrt(np.maximum(spread, 0)))
+def _paired(answer: Measurement, pooling: Pooling) -> tuple[Matrix, float]:
+    """Each person's tables are consistent, so the rows and columns of their products are too."""
+    found = plausible(answer, "pairs", "gram", len(pooling.cell_sd))
+    projection = np.array([pooling.consistent(cell) for cell in np.eye(len(pooling.cell_sd))])
+    return projection.T @ found.array() @ projection, found.noise_sd

@@ -5,8 +5,8 @@ interactions, and the noise stays independent. Tables that overlap have some of 
 common, so pooling them is a weighted mean of each, whose variance is known exactly.
 """
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
 from math import prod
 
 import numpy as np
@@ -19,7 +19,8 @@ DENSE_CELLS = 256  # up to here, one matrix product beats a reflection along eac
 # Raising negative cells must not be paid for by the margins, which would then drift by the sum of
 # many small lifts. So an effect is this many times stiffer for each column that it sums over.
 STIFFNESS, DEEPEST = 12.0, 2
-PENALTY = 3.0  # of the alternating direction method, between the least and middle stiffness
+PENALTY = 20.0  # of the alternating direction method; near the middle stiffness it is quickest
+RELAXATION = 1.7  # overshooting each projection about halves the rounds
 MOST_ROUNDS = 300
 SETTLED = 0.002  # in standard deviations of a cell's noise
 
@@ -29,6 +30,8 @@ class Pooling:
 
     def __init__(self, schema: Schema, noise_sds: Sequence[float]) -> None:
         self._schema = schema
+        shapes = map(schema.shape, schema.tables)
+        self._rotations = list(zip(schema.spans, map(_rotation, shapes), strict=True))
         self._effect, self._lift, depth = _effects(schema)
         self.cell_sd = np.repeat(noise_sds, [span.stop - span.start for span in schema.spans])
         precision = (self.cell_sd * self._lift) ** -2.0
@@ -58,8 +61,9 @@ class Pooling:
         found, debt = self._expand(target), np.zeros_like(cells)
         for _ in range(MOST_ROUNDS if found.min() < 0 else 0):
             raised = np.maximum(found + debt, 0)
-            debt += found - raised
-            found = self._expand(target + pull * (self._pool(raised - debt) - target))
+            relaxed = found + RELAXATION * (raised - found)
+            found = self._expand(target + pull * (self._pool(relaxed - debt) - target))
+            debt += found - relaxed
             if np.max(np.abs(found - raised) / self.cell_sd) < SETTLED:
                 break
         # A dash of the uniform table lifts what is left, and keeps the tables consistent.
@@ -81,7 +85,7 @@ class Pooling:
         effects = np.unique(np.concatenate([self._effect[span] for span in spans.values()]))
         loadings = np.zeros((len(next(iter(functions.values()))), len(effects)))
         for table, span in spans.items():
-            rotated = _rotated(functions[table], self._schema.shape(self._schema.tables[table]))
+            rotated = self._rotations[table][1](functions[table])
             loadings[:, np.searchsorted(effects, self._effect[span])] += rotated / self._lift[span]
         return np.asarray(loadings * self._variance[effects] @ loadings.T)
 
@@ -92,8 +96,7 @@ class Pooling:
         return self._rotate(effects[self._effect] / self._lift)
 
     def _rotate(self, cells: Vector) -> Vector:
-        pairs = zip(self._schema.spans, map(self._schema.shape, self._schema.tables), strict=True)
-        return np.concatenate([_rotated(cells[span], shape) for span, shape in pairs])
+        return np.concatenate([rotate(cells[span]) for span, rotate in self._rotations])
 
 
 def _effects(schema: Schema) -> tuple[Indices, Vector, Indices]:
@@ -112,14 +115,13 @@ def _effects(schema: Schema) -> tuple[Indices, Vector, Indices]:
     return effect, np.sqrt(summed), depth
 
 
-def _rotated(values: Matrix, shape: tuple[int, ...]) -> Matrix:
-    """From cells (the last axis) to contrasts, or back: the map is its own inverse."""
-    return values @ _rotation(shape) if prod(shape) <= DENSE_CELLS else _reflected(values, shape)
-
-
 @lru_cache(maxsize=256)
-def _rotation(shape: tuple[int, ...]) -> Matrix:
-    return _reflected(np.eye(prod(shape)), shape)
+def _rotation(shape: tuple[int, ...]) -> Callable[[Matrix], Matrix]:
+    """From cells (the last axis) to contrasts, or back: the map is its own inverse."""
+    if prod(shape) > DENSE_CELLS:
+        return partial(_reflected, shape=shape)
+    matrix = _reflected(np.eye(prod(shape)), shape)
+    return lambda values: values @ matrix
 
 
 def _reflected(values: Matrix, shape: tuple[int, ...]) -> Matrix:

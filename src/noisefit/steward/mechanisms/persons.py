@@ -24,8 +24,8 @@ LIGHTEST_OCTAVE = -20  # a weight's declared max may be a million times too loos
 ADJACENT, NEARBY, ANYWHERE = 2.0, 3.2, 4.0
 NEARBY_BINS = 4
 SLOWEST_DECAY = 0.6  # per half octave: a power law of index 1.5
-TOLERATED = 0.5  # units beyond the radius, in standard deviations of the noise in a count
-CHEAP = 0.05  # noise this small beside the root of the summed squared masses costs little width
+TOLERATED = 0.5  # mass lost to clipping, in standard deviations of the noise in a count
+CHEAP = 0.008  # of the root of the summed squared masses: a radius this small costs little width
 ROOMIEST = 16  # times the tail's radius; beyond it, squared masses would be lost in the grid
 
 
@@ -87,8 +87,9 @@ def learn_mass(inquiry: Inquiry, weight: str | None, share: float = MASS_SHARE) 
     squares = float(seen @ edges[: top + 1])
     tail = float(edges[top]) * _margin(counts[top:], noise_sd, later_sd)
     # Sampling error falls as n grows and clipping bias doesn't, so the radius must grow with n.
-    cheap = CHEAP * squares**0.5 / max(later_sd, 1.0)
+    cheap = CHEAP * squares**0.5 / max(later_sd / 4, 1.0)
     radius = min(max(tail, cheap), ROOMIEST * tail, float(edges[-1]))
+    radius = radius if weight is not None else (radius + 1e-6) // 1  # rows come whole
     is_bound = radius == heaviest and not inquiry.by_person
     return Mass(weight, heaviest, radius, is_bound, typical=squares / float(seen.sum()))
 
@@ -109,7 +110,8 @@ def _last_occupied(counts: Vector, noise_sd: float) -> int:
 def _margin(tail: Vector, noise_sd: float, later_sd: float) -> float:
     """How far past the last occupied bin, the first of `tail`, the unseen units may reach."""
     decay = min((max(tail[1:2].sum(), 0) + noise_sd) / tail[0], SLOWEST_DECAY)
-    unseen, margin = tail[0] * decay / (1 - decay), 1.0
-    while unseen > max(TOLERATED * later_sd, 0.5):
-        unseen, margin = unseen * decay, margin * 2**0.5
+    # The mass beyond the radius, in radii: two geometric series, of the units' masses and numbers.
+    lost, margin = tail[0] * decay * (2**0.25 / (1 - decay * 2**0.5) - 1 / (1 - decay)), 1.0
+    while lost > max(TOLERATED * later_sd, 0.5):
+        lost, margin = lost * decay, margin * 2**0.5
     return margin

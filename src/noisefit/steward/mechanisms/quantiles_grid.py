@@ -5,7 +5,7 @@ from math import ceil, floor, log10
 
 import numpy as np
 
-from noisefit.arrays import Vector
+from noisefit.arrays import Indices, Vector
 from noisefit.inference.ranks import Ranks
 
 FIRST_PIECES = 10
@@ -13,6 +13,7 @@ DECADES = 9  # that the first grid follows toward zero, so that loose bounds cos
 MOST_PIECES = 40  # that one round cuts a gap into
 MOST_NEW_EDGES = 400  # in one round: past this, noise piles up faster than precision is gained
 GUARDS = (1.5, 2.5, 5.0)  # edges kept at these multiples of a window, in case it misses
+HEAP, EMPTY = 3.0, 2.0  # standard deviations over which a value is a heap, and gaps aren't empty
 FINEST = 1e-12  # of a value's size; floats can't be told apart much below it
 
 
@@ -32,12 +33,16 @@ def coarseness(ranks: Ranks, centres: Vector, reaches: Vector) -> Vector:
 
 def refined(ranks: Ranks, centres: Vector, reaches: Vector, spacings: Vector) -> Vector:
     """Edges about `spacings` rows apart within each window of counts, and few outside."""
-    mass = np.diff(ranks.rising)
+    mass, raw = np.diff(ranks.rising), np.diff(ranks.below)
     pieces, kept = np.zeros(len(mass)), np.zeros(len(mass), dtype=bool)
     for cells, spacing in zip(_windows(ranks, centres, reaches), spacings, strict=True):
-        pieces[cells] = np.maximum(pieces[cells], mass[cells] / spacing)
-        kept[cells] = True
-    pieces[::2] = 0
+        gaps = cells[cells % 2 == 1]
+        heaps = cells[(cells % 2 == 0) & (raw[cells] > HEAP * ranks.cell_sd)]
+        if len(heaps) and raw[gaps].sum() < EMPTY * ranks.cell_sd * len(gaps) ** 0.5:
+            kept[[cells[0], *heaps, cells[-1]]] = True  # edges between heaps would add only noise
+        else:
+            pieces[gaps] = np.maximum(pieces[gaps], mass[gaps] / spacing)
+            kept[cells] = True
     pieces = np.minimum(pieces, MOST_PIECES)
     pieces *= MOST_NEW_EDGES / max(pieces.sum(), MOST_NEW_EDGES)
     for side in (-1, 1):
@@ -51,9 +56,9 @@ def refined(ranks: Ranks, centres: Vector, reaches: Vector, spacings: Vector) ->
     return np.unique(np.concatenate(edges))
 
 
-def _windows(ranks: Ranks, centres: Vector, reaches: Vector) -> list[slice]:
+def _windows(ranks: Ranks, centres: Vector, reaches: Vector) -> list[Indices]:
     firsts, lasts = ranks.cell_at(centres - reaches), ranks.cell_at(centres + reaches)
-    return [slice(first, last + 1) for first, last in zip(firsts, lasts, strict=True)]
+    return [np.arange(first, last + 1) for first, last in zip(firsts, lasts, strict=True)]
 
 
 def _round_numbers(low: float, high: float, pieces: float) -> list[float]:

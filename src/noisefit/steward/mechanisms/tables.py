@@ -13,8 +13,9 @@ from noisefit.steward.mechanisms.inquiry import Asking, Inquiry
 from noisefit.steward.mechanisms.persons import learn_mass
 
 # Parts of a unit's squared norm, where units differ in mass. Second moments only set a width, and
-# the count of units only the size of a synthetic copy, so both can be rough.
-MOMENT_LOAD, COUNT_LOAD = 0.08, 0.02
+# the count of units only the size of a synthetic copy, so both can be rough. Where noise is
+# slight the counts need less, and the moments get this constant over the noise in one count.
+MOMENT_LOAD, LEAST_MOMENT_LOAD, MOST_MOMENT_LOAD, COUNT_LOAD = 0.35, 0.08, 0.5, 0.02
 
 
 def measure(analysis: Tables, inquiry: Inquiry) -> Asking[None]:
@@ -35,16 +36,18 @@ def measure(analysis: Tables, inquiry: Inquiry) -> Asking[None]:
             for at, length in enumerate(lengths)
         }
 
-    load = 1 if is_plain else 1 - MOMENT_LOAD - COUNT_LOAD
+    wanted = MOMENT_LOAD / inquiry.noise_sd(inquiry.left, signed=False)
+    moment_load = min(max(wanted, LEAST_MOMENT_LOAD), MOST_MOMENT_LOAD)
+    load = 1 if is_plain else 1 - moment_load - COUNT_LOAD
     blocks = tabled("table", mass.radius, load)
     if not is_plain:
         blocks["alarm"] = Block("cells", 1, load**-0.5)
         blocks["units"] = Block("cells", 1, COUNT_LOAD**-0.5)
     if is_paired:
-        radius = mass.radius * sqrt(len(lengths)) / MOMENT_LOAD**0.25
+        radius = mass.radius * sqrt(len(lengths)) / moment_load**0.25
         blocks["pairs"] = Block("gram", sum(lengths), radius)
     elif not is_plain:
-        blocks |= tabled("squares", mass.radius**2, MOMENT_LOAD)
+        blocks |= tabled("squares", mass.radius**2, moment_load)
 
     def cells_of(units: Units) -> list[Indices]:
         codes = {
