@@ -1,5 +1,6 @@
 """The `noisefit` program."""
 
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -9,6 +10,7 @@ import typer
 
 import noisefit
 from noisefit.cli import commands
+from noisefit.display.text import printable
 from noisefit.errors import NoisefitError
 
 USER_MISTAKE = 2
@@ -42,8 +44,12 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # an ε must not end a run that has been paid for
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="noisefit")
     except NoisefitError as error:
-        print(f"error: {error}", file=sys.stderr)
+        lines = f"error: {error}".split("\n")  # which may quote a stranger's release
+        print(*map(printable, lines), sep="\n", file=sys.stderr)
         sys.exit(USER_MISTAKE)

@@ -14,21 +14,38 @@ def number(value: float) -> str:
     """Four significant figures, without an exponent at everyday sizes."""
     if math.isnan(value):
         return "–"
-    return f"{value:,.0f}" if 1e3 <= abs(value) < 1e12 else f"{value:#.4g}"
+    return f"{value:,.0f}" if 999.95 <= abs(value) < 1e12 else f"{value + 0.0:#.4g}"
+
+
+def percent(share: float) -> str:
+    return "–" if math.isnan(share) else f"{share:.0%}"
 
 
 def printable(label: str) -> str:
     """The label with its control characters escaped, so that it can't drive a terminal."""
+    if label.isprintable():
+        return label
     return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in label)
 
 
-def aligned(rows: Sequence[Sequence[str]]) -> list[str]:
-    """Lines of a table, with the first column flush left and the others flush right."""
-    cells = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return [
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in cells
-    ]
+def aligned(rows: Sequence[Sequence[str]], labels: int = 1, gap: str = "  ") -> list[str]:
+    """Lines of a table, with the first `labels` columns flush left and the others flush right."""
+    columns = []
+    for at, column in enumerate(zip(*rows, strict=True)):
+        cells = list(map(printable, column))
+        widths = list(map(_width, cells))
+        widest, pad = max(widths), str.ljust if at < labels else str.rjust
+        columns.append([pad(c, len(c) + widest - w) for c, w in zip(cells, widths, strict=True)])
+    return [gap.join(row) for row in zip(*columns, strict=True)]
+
+
+def _width(text: str) -> int:
+    """In a terminal, where a Chinese character takes two places and a combining accent none."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
 
 
 def spreadsheet_text(label: str) -> str:

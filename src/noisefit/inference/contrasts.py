@@ -14,6 +14,8 @@ from noisefit.inference.intervals import Wald, check_alpha
 if TYPE_CHECKING:
     import pandas as pd
 
+SLOPE_STEP = 1e-5  # the cube root of a float's precision, which is best for a central difference
+
 
 @dataclass(frozen=True, repr=False)
 class TTest:
@@ -63,7 +65,7 @@ class WaldTest:
     df_denom: float
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Prediction:
     """The model's mean for new rows, with intervals for that mean."""
 
@@ -75,6 +77,14 @@ class Prediction:
     def predicted_mean(self) -> Vector:
         return self.mean(self.linear.estimate)
 
+    @property
+    def se_mean(self) -> Vector:
+        """By the delta method. The intervals don't use it: they transform the linear ones."""
+        centre, error = self.linear.estimate, self.linear.error
+        step = SLOPE_STEP * (1 + np.abs(centre))
+        slope = (self.mean(centre + step) - self.mean(centre - step)) / (2 * step)
+        return np.multiply(slope, error, out=error.copy(), where=np.isfinite(error))
+
     def conf_int(self, alpha: float = 0.05) -> Matrix:
         check_alpha(alpha)
         with np.errstate(over="ignore"):
@@ -83,5 +93,9 @@ class Prediction:
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         import pandas as pd
 
-        values = np.column_stack([self.predicted_mean, self.conf_int(alpha)])
-        return pd.DataFrame(values, self.index, ["mean", "mean_ci_lower", "mean_ci_upper"])
+        values = np.column_stack([self.predicted_mean, self.se_mean, self.conf_int(alpha)])
+        names = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
+        return pd.DataFrame(values, self.index, names)
+
+    def __repr__(self) -> str:
+        return repr(self.summary_frame())

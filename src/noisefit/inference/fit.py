@@ -11,7 +11,8 @@ import numpy as np
 from scipy.special import chdtrc, fdtrc
 
 from noisefit.arrays import Mask, Matrix, Vector
-from noisefit.display.summary import Summary
+from noisefit.display.summary import NOISE_LEGEND, coefficient_cells
+from noisefit.display.table import Table
 from noisefit.errors import NoisefitError, check_choice
 from noisefit.inference.contrasts import Prediction, TTest, WaldTest
 from noisefit.inference.hypotheses import Hypothesis, constraints
@@ -38,6 +39,13 @@ class Fit:
 
     The names are statsmodels'. A term that the data can't support has an infinite standard
     error, an unbounded interval and a p-value of 1, and `summary()` says why.
+
+    >>> fit = Fit(analysis="a", title="A mean", terms=("mean",), estimate=np.array([3.0]),
+    ...           covariance=np.array([[0.25]]))
+    >>> fit.conf_int().round(2).loc["mean"].tolist()
+    [2.02, 3.98]
+    >>> round(fit.t_test("mean = 2").pvalue, 4)
+    0.0455
     """
 
     analysis: str
@@ -88,39 +96,49 @@ class Fit:
         """Terms by (lower, upper). As in statsmodels, the columns are named 0 and 1."""
         import pandas as pd
 
-        return pd.DataFrame(self.bounds(alpha, method), index=list(self.terms))
+        return pd.DataFrame(self.bounds(alpha, method), index=list(self.terms), copy=True)
 
     def cov_params(self) -> pd.DataFrame:
         import pandas as pd
 
-        return pd.DataFrame(self.covariance, list(self.terms), list(self.terms))
+        return pd.DataFrame(self.covariance, list(self.terms), list(self.terms), copy=True)
 
-    def records(self, alpha: float = 0.05) -> list[dict[str, Any]]:
+    def records(self, alpha: float = 0.05, *, ratios: bool = False) -> list[dict[str, Any]]:
         """`tidy` as plain dictionaries."""
-        table = np.column_stack(
-            [self.estimate, self._wald.error, self._pvalues, self.bounds(alpha)]
-        )
+        estimate, error, bounds = self.estimate, self._wald.error, self.bounds(alpha)
+        if self._ratio(ratios):
+            with np.errstate(over="ignore", invalid="ignore"):
+                estimate, bounds = np.exp(estimate), np.exp(bounds)
+                error = np.where(np.isinf(error), error, error * estimate)  # the delta method
+        table = np.column_stack([estimate, error, self._pvalues, bounds])
         return [
             dict(zip(TIDY_COLUMNS, [self.analysis, term, *row], strict=True))
             for term, row in zip(self.terms, table.tolist(), strict=True)
         ]
 
-    def tidy(self, alpha: float = 0.05) -> pd.DataFrame:
-        """One row a term: analysis, term, estimate, std_error, p_value, conf_low, conf_high."""
+    def tidy(self, alpha: float = 0.05, *, ratios: bool = False) -> pd.DataFrame:
+        """One row a term: analysis, term, estimate, std_error, p_value, conf_low, conf_high.
+
+        With `ratios`, the coefficients of a logistic or log-link model become odds or rate ratios.
+        """
         import pandas as pd
 
-        return pd.DataFrame(self.records(alpha), columns=list(TIDY_COLUMNS))
+        return pd.DataFrame(self.records(alpha, ratios=ratios), columns=list(TIDY_COLUMNS))
 
-    def summary(self, alpha: float = 0.05) -> Summary:
-        return Summary(
-            self.title, self.facts, self.records(alpha), self.noise_share, self.notes, alpha
-        )
+    def summary(self, alpha: float = 0.05, *, ratios: bool = False) -> Table:
+        """The table to read, which also has `as_latex()`, `as_markdown()` and `as_html()`."""
+        records, heading = self.records(alpha, ratios=ratios), self._ratio(ratios) or "coef"
+        cells = coefficient_cells(records, self.noise_share, alpha, heading)
+        legend = () if self.noise_share is None else (NOISE_LEGEND,)
+        return Table(self.title, self.facts, cells, (*legend, *self.notes))
 
-    def coefplot(self, ax: Axes | None = None, alpha: float = 0.05) -> Axes:
+    def coefplot(
+        self, ax: Axes | None = None, alpha: float = 0.05, *, ratios: bool = False
+    ) -> Axes:
         """Draw each estimate with its interval."""
         from noisefit.display.plots import coefplot
 
-        return coefplot(self.summary(alpha), ax)
+        return coefplot({self.analysis: self.records(alpha)}, alpha, ax, self._ratio(ratios))
 
     def t_test(self, hypothesis: Hypothesis) -> TTest:
         """Test each linear hypothesis on its own, as in `t_test("age = 0")`."""
@@ -141,9 +159,13 @@ class Fit:
 
         return TTest(wald.estimate, wald.error, wald.statistic(asked.null), pvalues, bounds)
 
-    def wald_test(self, hypothesis: Hypothesis) -> WaldTest:
-        """Test linear hypotheses jointly, as in `wald_test("age = 0, sex[T.female] = 0")`."""
+    def wald_test(self, hypothesis: Hypothesis, *, scalar: bool = True) -> WaldTest:
+        """Test linear hypotheses jointly, as in `wald_test("age = 0, sex[T.female] = 0")`.
+
+        The results are always scalars. `scalar` is there for code written for statsmodels.
+        """
         asked = constraints(hypothesis, self.terms)
+        asked.check_consistent()
         wald = self._combined(asked.contrasts)
         # A hypothesis on an unbounded term can't count as evidence; the others are still tested.
         kept = np.isfinite(wald.error) & (wald.error > 0)
@@ -161,13 +183,15 @@ class Fit:
             pvalue = chdtrc(rank, statistic) if np.isinf(df) else fdtrc(rank, df, statistic / rank)
         return WaldTest(statistic, float(pvalue), rank, df)
 
-    def get_prediction(self, rows: Any) -> Prediction:
+    def get_prediction(self, rows: Any = None) -> Prediction:
         """The model's mean for each new row, with `conf_int()` and `summary_frame()`."""
         import pandas as pd
 
         if self.predictor is None:
             raise NoisefitError("Only a regression can predict; this fit has no covariates.")
-        if isinstance(rows, Mapping) and all(np.ndim(cell) == 0 for cell in rows.values()):
+        if rows is None:
+            raise NoisefitError("A release holds no rows. Pass the ones to predict for.")
+        if isinstance(rows, Mapping | pd.Series) and not any(map(np.ndim, dict(rows).values())):
             rows = [rows]
         try:
             frame = rows.to_pandas() if hasattr(rows, "to_pandas") else pd.DataFrame(rows)
@@ -176,7 +200,7 @@ class Fit:
         linear = self._combined(self.predictor.design(frame))
         return Prediction(linear, self.predictor.mean, frame.index)
 
-    def predict(self, rows: Any) -> pd.Series[float]:
+    def predict(self, rows: Any = None) -> pd.Series[float]:
         """The model's mean for each new row. `get_prediction` adds intervals."""
         import pandas as pd
 
@@ -186,10 +210,18 @@ class Fit:
     def __repr__(self) -> str:
         return str(self.summary())
 
+    def _repr_html_(self) -> str:
+        return self.summary().as_html()
+
+    def _ratio(self, wanted: bool) -> str | None:
+        if wanted and self.ratio_name is None:
+            raise NoisefitError("Only a logistic, Poisson or gamma regression has ratios.")
+        return self.ratio_name if wanted else None
+
     def _series(self, values: Vector) -> pd.Series[float]:
         import pandas as pd
 
-        return pd.Series(values, list(self.terms))
+        return pd.Series(values, list(self.terms), copy=True)
 
     def _rule(self, method: str | None) -> IntervalRule:
         rules = {**self.rules, "wald": self.rules.get("wald", self._wald)}

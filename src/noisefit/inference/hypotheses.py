@@ -22,6 +22,14 @@ class Constraints:
     contrasts: Matrix
     null: Vector
 
+    def check_consistent(self) -> None:
+        """Refuse parts that can't all hold, which a joint test would silently average."""
+        sizes = np.abs(self.contrasts).max(axis=1)
+        contrasts, null = self.contrasts / sizes[:, None], self.null / sizes
+        nearest = contrasts @ np.linalg.lstsq(contrasts, null)[0]
+        if np.abs(nearest - null).max() > 1e-8 * np.abs(null).max():
+            raise NoisefitError("The parts of this hypothesis contradict each other.")
+
 
 def constraints(hypothesis: Hypothesis, terms: Sequence[str]) -> Constraints:
     """Read text, a list of texts, {term: value}, a contrast matrix, or (matrix, values)."""
@@ -46,8 +54,12 @@ def constraints(hypothesis: Hypothesis, terms: Sequence[str]) -> Constraints:
 
 
 def _from_arrays(hypothesis: object, width: int) -> Constraints:
-    matrix, values = hypothesis if isinstance(hypothesis, tuple) else (hypothesis, 0.0)
     try:
+        match hypothesis:
+            case tuple([matrix, values]) if np.ndim(matrix):
+                pass
+            case _:
+                matrix, values = hypothesis, 0.0
         contrasts = np.atleast_2d(np.asarray(matrix, dtype=float))
         null = np.broadcast_to(np.asarray(values, dtype=float).ravel(), len(contrasts))
     except (TypeError, ValueError):

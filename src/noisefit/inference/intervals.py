@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from numbers import Real
 from typing import Protocol
 
 import numpy as np
@@ -69,5 +70,5 @@ class Inverted:
 
 
 def check_alpha(alpha: float) -> None:
-    if not 0 < alpha < 1:
-        raise NoisefitError(f"alpha must lie between 0 and 1, such as 0.05; it is {alpha}.")
+    if not (isinstance(alpha, Real) and 0 < float(alpha) < 1):
+        raise NoisefitError(f"alpha must lie between 0 and 1, such as 0.05; it is {alpha!r}.")

@@ -1,0 +1,101 @@
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from noisefit.cli.output import (
+    RECORD_WRITERS,
+    AlphaOption,
+    OverwriteOption,
+    Style,
+    StyleOption,
+    print_tables,
+)
+from noisefit.errors import NoisefitError
+
+if TYPE_CHECKING:
+    from noisefit.rehearsal.results import Rehearsal
+
+PICTURES = (".png", ".svg", ".pdf")
+
+
+def command(
+    data: Annotated[Path, typer.Argument(help="Public or made-up rows, like the real ones.")],
+    plan: Annotated[Path, typer.Argument(help="The plan, a TOML file.")],
+    epsilon: Annotated[
+        list[float] | None, typer.Option(help="Repeat it for several; default: the plan's.")
+    ] = None,
+    n: Annotated[
+        list[int] | None,
+        typer.Option("--n", "-n", help="Rows, or people; repeat it. Default: as in DATA."),
+    ] = None,
+    trials: Annotated[int, typer.Option(help="Simulated releases at each ε and n.")] = 200,
+    seed: Annotated[int, typer.Option(help="The same seed gives the same result.")] = 0,
+    width: Annotated[float | None, typer.Option(help="Find the least ε for this width.")] = None,
+    ratio: Annotated[
+        float | None, typer.Option(help="Find the least ε for this ratio to non-private width.")
+    ] = None,
+    term: Annotated[str | None, typer.Option(help="The term that must reach it.")] = None,
+    analysis: Annotated[str | None, typer.Option(help="The analysis that must reach it.")] = None,
+    plot: Annotated[Path | None, typer.Option(help="A .png, .svg or .pdf file to draw.")] = None,
+    overwrite: OverwriteOption = False,
+    method: Annotated[str, typer.Option(help="plug-in or noise-aware.")] = "plug-in",
+    interval: Annotated[str, typer.Option(help="wald, bootstrap or lr.")] = "wald",
+    alpha: AlphaOption = 0.05,
+    style: StyleOption = Style.text,
+) -> None:
+    """Simulate a plan on public or made-up rows. Spends nothing, and releases nothing."""
+    from noisefit import atomic
+    from noisefit.cli.progress import progress
+    from noisefit.rehearsal.trials import rehearse
+
+    if plot is not None:
+        if plot.suffix.lower() not in PICTURES:
+            raise NoisefitError(f"--plot names a file that ends in {', '.join(PICTURES)}.")
+        atomic.check_writable(plot, overwrite=overwrite)
+    with progress() as show:
+        rehearsal = rehearse(
+            data,
+            plan,
+            seed=seed,
+            epsilon=epsilon or None,
+            n=n or None,
+            trials=trials,
+            alpha=alpha,
+            method=method,
+            interval=interval,
+            progress=show,
+        )
+    if style in RECORD_WRITERS:
+        print(RECORD_WRITERS[style](rehearsal.records()), end="")
+    else:
+        print_tables([rehearsal.summary()], style)
+    if plot is not None:
+        _draw(rehearsal, plot, overwrite)
+    if (width, ratio, term, analysis) == (None,) * 4:
+        return
+    for size in rehearsal.sizes:
+        with progress() as show:
+            least = rehearsal.least_epsilon(
+                width, ratio=ratio, term=term, analysis=analysis, n=size, progress=show
+            )
+        found = f"the least ε that is enough is {least:g}"
+        if least == float("inf"):
+            found = f"no ε is enough. It needs more {rehearsal.unit}, or a wider goal"
+        where = sys.stdout if style is Style.text else sys.stderr
+        print(f"With {size:,} {rehearsal.unit}, {found}.", file=where)
+
+
+def _draw(rehearsal: Rehearsal, path: Path, overwrite: bool) -> None:
+    from matplotlib.figure import Figure
+
+    from noisefit import atomic
+
+    figure = Figure((8, 6), dpi=150, layout="constrained")
+    rehearsal.plot(figure.add_subplot())
+    with atomic.writing(path, overwrite=overwrite) as draft:
+        figure.savefig(draft)
+    print(f"Wrote {path}.", file=sys.stderr)

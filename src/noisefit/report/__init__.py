@@ -1,0 +1,1 @@
+"""Results set out for readers: fits side by side, and the page that goes with a release."""
