@@ -6,7 +6,7 @@ from noisefit.display.text import printable
 
 # Inline marks, what would start a list, and what GitHub would turn into a link.
 MARKDOWN_MARKS = re.compile(
-    r"[\\`*_\[\]<>|&~$#@{}]|^[-+=](?![\d.i])|(?<=\d)[.)](?= )|:(?=//)|(?<=www)\."
+    r"[\\`*_\[\]<>|&~$#@{}]|^[-+=](?![\d.i])|(?<=\d)[.)](?= |$)|:(?=//)|(?<=www)\."
 )
 LATEX = str.maketrans(
     {mark: f"\\{mark}" for mark in "&%$#_{}"}

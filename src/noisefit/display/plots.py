@@ -1,10 +1,13 @@
 """Plots of estimates and their intervals. Labels are drawn as typed, never as mathematics."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.ticker import LogLocator, NullLocator
 
 from noisefit.display.summary import Records, level
 from noisefit.display.text import printable
@@ -12,6 +15,7 @@ from noisefit.errors import NoisefitError
 
 MOST_TERMS = 500  # as many as a regression may have
 LONGEST_LABEL = 48  # a longer one would leave the plot no room
+ON_THE_EDGE: dict[str, Any] = {"clip_on": False, "in_layout": False}  # for a mark drawn whole there
 BAND = 0.6  # of a term's line, which several fits share
 
 
@@ -33,6 +37,14 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
     texts = ax.legend(handles, ["-"] * len(handles), fontsize="small").get_texts()
     for text, label in zip(texts, labels, strict=True):
         text.set(text=short(label), parse_math=False, usetex=False)
+
+
+def plain_log_ticks(axis: Axis, span: float) -> None:
+    """Label a log scale 0.5, 1, 2 rather than in powers of ten. `span` is its top over its foot."""
+    steps = (1, 1.2, 1.5, 2, 3, 5, 7) if span < 12 else (1, 2, 5) if span < 300 else (1,)
+    axis.set_major_locator(LogLocator(subs=steps))
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(NullLocator())
 
 
 def coefplot(
@@ -66,9 +78,10 @@ def coefplot(
         color = points[-1].get_color()
         ax.hlines(places, low, high, color=color)
         for ends, is_open, arrow in zip((low, high), np.isinf(found.T[1:]), "<>", strict=True):
-            ax.plot(ends[is_open], places[is_open], arrow, color=color, clip_on=False)
+            ax.plot(ends[is_open], places[is_open], arrow, color=color, **ON_THE_EDGE)
     if ratio:
         ax.set_xscale("log")
+        plain_log_ticks(ax.xaxis, float(np.exp(np.ptp(edges))))
     ax.set_yticks(range(len(terms)), list(map(short, terms)), parse_math=False, usetex=False)
     ax.set(xlim=scaled(edges), ylim=(len(terms) - 0.5, -0.5))
     ax.set_xlabel(f"{(ratio or 'estimate').capitalize()} and {level(alpha)} interval", usetex=False)

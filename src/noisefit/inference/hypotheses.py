@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -83,7 +84,7 @@ class _Reader:
             sides = [self._sum(0)]
             while self._take("==?"):
                 sides.append(self._sum(0))
-            rows += [side - sides[-1] for side in sides[:-1]] or sides
+            rows += [left - right for left, right in pairwise(sides)] or sides
             if not self._take(","):
                 break
         if self.text[self.at :].strip():

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import LogLocator, NullLocator
+from matplotlib.ticker import NullLocator
 
 from noisefit.arrays import Vector
-from noisefit.display.plots import axes_or_new, legend, short
+from noisefit.display.plots import ON_THE_EDGE, axes_or_new, legend, plain_log_ticks, short
 from noisefit.rehearsal.stage import Outcome
 
 LABEL = "Width over non-private width"
@@ -37,8 +37,8 @@ def _curves(points: Sequence[tuple[str, float, Outcome]], x_label: str, ax: Axes
         xs, least, middle, most = np.array(line).T
         handles += ax.plot(xs, np.where(np.isinf(middle), np.nan, middle), "o-", markersize=4)
         color, is_open = handles[-1].get_color(), np.isinf(middle)
-        ax.fill_between(xs, np.minimum(least, top), np.minimum(most, top), color=color, alpha=0.12)
-        ax.plot(xs[is_open], np.full(is_open.sum(), top), "^", color=color, clip_on=False)
+        ax.vlines(xs, np.minimum(least, top), np.minimum(most, top), color=color, alpha=0.4)
+        ax.plot(xs[is_open], np.full(is_open.sum(), top), "^", color=color, **ON_THE_EDGE)
     ax.axhline(1, color="0.7", linewidth=1)
     ax.set(xscale="log", yscale="log", xlabel=x_label, ylabel=LABEL)
     ax.set_ylim(top=top)
@@ -46,7 +46,7 @@ def _curves(points: Sequence[tuple[str, float, Outcome]], x_label: str, ax: Axes
     places = sorted({x for _, x, _ in points})
     ax.set_xticks(places, [f"{x:,.10g}" for x in places])
     ax.xaxis.set_minor_locator(NullLocator())
-    _plain_ticks(ax, "y", top)
+    plain_log_ticks(ax.yaxis, top)
     legend(ax, handles, list(lines))
     return ax
 
@@ -60,22 +60,15 @@ def _terms(outcomes: Sequence[Outcome], ax: Axes | None) -> Axes:
     ax.axvline(1, color="0.7", linewidth=1)
     ax.hlines(places, 1, np.minimum(ratios, edge))
     for marker, chosen in (("o", np.isfinite(ratios)), (">", np.isinf(ratios))):
-        ax.plot(np.minimum(ratios, edge)[chosen], places[chosen], marker, color="C0", clip_on=False)
+        ax.plot(np.minimum(ratios, edge)[chosen], places[chosen], marker, color="C0", **ON_THE_EDGE)
     ax.set_yticks(places, [short(labels[at]) for at in shown], parse_math=False, usetex=False)
     widest = f" (the {len(shown)} widest terms)" * (len(shown) < len(labels))
     ax.set(xscale="log", xlabel=LABEL + widest, ylim=(len(shown) - 0.5, -0.5))
     ax.set_xlim(right=edge)
-    _plain_ticks(ax, "x", edge)
+    plain_log_ticks(ax.xaxis, edge)
     return ax
 
 
 def _edge(ratios: Vector) -> float:
     """Where an unbounded interval is drawn."""
     return 1.25 * float(ratios[np.isfinite(ratios)].max(initial=1.3))
-
-
-def _plain_ticks(ax: Axes, side: str, most: float) -> None:
-    axis = getattr(ax, f"{side}axis")
-    axis.set_major_locator(LogLocator(subs=(1, 1.2, 1.5, 2, 3, 5, 7) if most < 12 else (1, 3)))
-    axis.set_major_formatter("{x:g}")
-    axis.set_minor_locator(NullLocator())
