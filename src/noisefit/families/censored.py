@@ -5,7 +5,7 @@ import numpy as np
 from noisefit.arrays import Matrix, Vector
 from noisefit.families.exponential import Box, ExponentialFamily, matching
 
-POINTS_AT_ONCE = 2**11  # divided by the squared size of the statistic, which bounds the memory
+POINTS_AT_ONCE = 2**10  # divided by the squared size of the statistic, which bounds the memory
 
 
 class Censored(ExponentialFamily):

@@ -18,7 +18,7 @@ MOST_ITERATIONS, LEAST_STEP = 120, 1e-9
 SOLVED, ACCEPTABLE = 1e-20, 1e-12  # squared residuals, in standard deviations of one row
 
 # Standard scores for quadrature: fine in the middle, and out to 16 for a log's exponential tail.
-_EVEN = np.linspace(-2.8, 2.8, 321)
+_EVEN = np.linspace(-2.8, 2.8, 641)
 SCORES, SCORE_WIDTHS = 2 * np.sinh(_EVEN), np.cosh(_EVEN)
 
 

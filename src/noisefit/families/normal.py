@@ -1,6 +1,7 @@
 """The normal family, of one column or several."""
 
 from collections.abc import Sequence
+from itertools import combinations_with_replacement
 
 import numpy as np
 from scipy.special import ndtri
@@ -31,7 +32,7 @@ class Normal(ExponentialFamily):
         box = np.tile([-1.0, 1.0], (len(names), 1)) if box is None else box
         self._centre, self._scale = box.mean(axis=1), np.ptp(box, axis=1) / 2
         self._left, self._right = np.triu_indices(len(names))
-        pairs = [(names[a], names[b]) for a, b in zip(self._left, self._right, strict=True)]
+        pairs = list(combinations_with_replacement(names, 2))
         self.terms = (*(f"mean[{a}]" for a in names), *(f"cov[{a},{b}]" for a, b in pairs))
         self.natural_terms = (
             *(f"linear[{a}]" for a in names),
@@ -144,7 +145,7 @@ class Normal(ExponentialFamily):
         """Which are positive definite, and the same with the identity in place of the others."""
         scale = np.sqrt(np.diagonal(matrices, axis1=1, axis2=2))
         scaled = matrices / scale[:, :, None] / scale[:, None, :]
-        valid = np.isfinite(scaled).all(axis=(1, 2))
+        valid = np.asarray(np.isfinite(scaled).all(axis=(1, 2)))
         valid[valid] = np.linalg.eigvalsh(scaled[valid])[:, 0] > 1e-12
         return valid, np.where(valid[:, None, None], matrices, np.eye(self._columns))
 

@@ -47,7 +47,8 @@ def of_polynomial(family: ExponentialFamily, box: Box, *, with_products: bool) -
     low, high = box[0]
 
     def features(data: Matrix) -> Matrix:
-        return _bernstein(np.clip((data[0] - low) / (high - low), 0, 1), degree) * stretch
+        unit = np.clip((data[0] - low) / (high - low), 0, 1)
+        return np.asarray(_bernstein(unit, degree) * stretch)
 
     points = np.linspace(low, high, degree + 1)[None]
     values = np.vstack([np.ones(degree + 1), family.statistic(points)])

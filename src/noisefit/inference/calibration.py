@@ -23,7 +23,6 @@ RESOLVED_DRAWS = 10  # a tail with fewer draws in it is carried on by the t dist
 CONVEXITY = 0.6
 FEW_UNITS = 20  # under about this many, a sample's own spread is trusted less than the model's
 LEAST_PVALUE = 1e-100
-WEIGHTED = "Estimates are weighted. The survey's strata and clusters are not modelled."
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def heaviest(weight: str | None, declared: Declared) -> float:
 
 def product(matrix: Matrix, vectors: Matrix) -> Matrix:
     """`matrix @ vectors` in a fixed order, so that no column's bits depend on its neighbours."""
-    total = matrix[:, :1] * vectors[0]
+    total: Matrix = matrix[:, :1] * vectors[0]
     part = np.empty_like(total)
     for at in range(1, len(vectors)):
         total += np.multiply(matrix[:, at, None], vectors[at], out=part)

@@ -1,12 +1,16 @@
 """Fitting a released exponential family, and drawing copies from it."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from noisefit.arrays import Columns, Vector
 from noisefit.errors import NoisefitError
 from noisefit.families.censored import Censored, clamped
 from noisefit.families.exponential import ExponentialFamily
-from noisefit.inference.calibration import DRAWS, WEIGHTED, Options
+from noisefit.inference.calibration import DRAWS, Options
+from noisefit.inference.clipping import design_notes
 from noisefit.inference.distribution.estimator import Heading, estimated, unbounded, usable_region
 from noisefit.inference.distribution.evidence import Reading, read
 from noisefit.inference.distribution.radii import Radii
@@ -31,11 +35,9 @@ def fit(
     """`method` is "plug-in" or "noise-aware"; `interval` is "wald", "bootstrap" or "lr"."""
     options, analysis = Options(method, interval, draws, seed), released.analysis
     encoding, family, reading = _opened(released)
-    facts = [("Rows", f"about {reading.rows:,.0f}"), *options.facts(robust=analysis.robust)]
-    if released.plan.privacy.person is not None:
-        facts[0] = ("People" if analysis.weight else "Rows", facts[0][1])
-        facts.append(("Standard errors", "clustered by person"))
-    notes = [] if analysis.weight is None else [WEIGHTED]
+    counted = "People" if released.plan.privacy.person and analysis.weight else "Rows"
+    facts = (counted, f"about {reading.rows:,.0f}"), *options.facts(robust=analysis.robust)
+    notes = list(design_notes(released))
     if analysis.clips:
         ends = ", ".join(f"[{low:g}, {high:g}]" for low, high in encoding.clipped)
         notes.append(
@@ -43,7 +45,7 @@ def fit(
             "is corrected for that under the model, so it relies on the model's tail."
         )
     title = f"{released.name}: {family.title} of {', '.join(analysis.names)}"
-    heading = Heading(released.name, title, tuple(facts), tuple(notes), reading.rows)
+    heading = Heading(released.name, title, facts, tuple(notes), reading.rows)
     with np.errstate(all="ignore"):
         region = usable_region(family, reading.evidence)
         if isinstance(region, str):
@@ -90,9 +92,7 @@ def _opened(released: Released[Distribution]) -> tuple[Encoding, ExponentialFami
     family = encoding.family
     if analysis.clips:
         family = Censored(family, encoding.clipped, encoding.declared)
-    weighted = analysis.weight is not None
-    reading = read(released.last("statistic"), encoding, robust=analysis.robust, weighted=weighted)
-    return encoding, family, reading
+    return encoding, family, read(released, encoding)
 
 
 def _drawn_natural(
@@ -114,7 +114,7 @@ def _drawn_natural(
     return np.asarray(natural if np.isfinite(natural).all() else region.natural)
 
 
-def _as_declared(values: Vector, column: Column, encoding: Encoding) -> Vector:
+def _as_declared(values: Vector, column: Column, encoding: Encoding) -> NDArray[Any]:
     if isinstance(column, Categorical) and not encoding.has_levels:  # levels that are numbers
         levels = np.array(column.levels, dtype=float)
         order = np.argsort(levels)

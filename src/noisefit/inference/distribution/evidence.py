@@ -8,9 +8,10 @@ from noisefit.arrays import Matrix, Vector
 from noisefit.errors import NoisefitError
 from noisefit.families.exponential import Box
 from noisefit.inference.calibration import Spread, rounding_variance
-from noisefit.inference.clipping import TOO_FEW, Clipping
-from noisefit.plan.distribution import Encoding
-from noisefit.privacy.measurement import Measurement, NoisySum, damaged
+from noisefit.inference.clipping import TOO_FEW, Clipping, plausible
+from noisefit.plan.distribution import Distribution, Encoding
+from noisefit.privacy.measurement import NoisySum, damaged
+from noisefit.record.released import Released
 
 SEEN = 5.0  # standard deviations of the count; an empty table passes it once in three million
 FEWEST_UNITS = 2.5
@@ -32,7 +33,8 @@ class Reading:
     rows: float
 
 
-def read(answer: Measurement, encoding: Encoding, *, robust: bool, weighted: bool) -> Reading:
+def read(released: Released[Distribution], encoding: Encoding) -> Reading:
+    answer, robust = released.last("statistic"), released.analysis.robust
     packing, clipping = encoding.packing, Clipping.of(answer)
     checksum = np.abs(packing.readout).sum(axis=1)
     if not np.allclose(answer.setting("checksum", len(checksum)), checksum, rtol=1e-6, atol=0):
@@ -46,7 +48,7 @@ def read(answer: Measurement, encoding: Encoding, *, robust: bool, weighted: boo
     first = packing.readout @ totals.array()
     mass, count_sd = float(first[0]), totals.noise_sd * float(np.linalg.norm(packing.readout[0]))
     units = mass if plain else max(answer.sum("units", "cells", 1).value[0], mass)
-    rows = max(units if weighted else mass * clipping.radius, 0.0)
+    rows = max(mass * clipping.radius if released.analysis.weight is None else units, 0.0)
     if not (1e-30 < totals.noise_sd < 1e30 and np.abs(totals.value).max() < 1e30 and units < 1e30):
         raise damaged(f"{answer.label}.features")
     if clipping.doubt or mass < SEEN * count_sd or units < FEWEST_UNITS:
@@ -62,8 +64,11 @@ def read(answer: Measurement, encoding: Encoding, *, robust: bool, weighted: boo
     if robust and plain and packing.atoms:
         spread = _from_atoms(packing.atoms, totals.array(), noise_sd, mean, mass)
     elif robust:
-        products = answer.sum("products", "gram", packing.size)
-        spread = _from_products(products, centred[1:] / mass)
+        products = plausible(answer, "products", "gram", packing.size)
+        finest = released.last("spread") if released.has("spread") else answer
+        spread = _from_products(
+            plausible(finest, "products", "gram", packing.size), centred[1:] / mass
+        )
         squares = centred[0] @ products.array() @ centred[0]
         squares += products.noise_sd * (centred[0] @ centred[0])
         units = units if plain else float(np.clip(mass**2 / max(squares, 1e-300), mass, units))
@@ -85,9 +90,6 @@ def _from_atoms(
 
 
 def _from_products(products: NoisySum, readout: Matrix) -> Spread:
-    if not np.abs([*products.value, products.noise_sd]).max() < 1e30:
-        raise damaged("statistic.products")
-
     def error(contrasts: Matrix) -> Vector:
         return np.asarray(products.noise_sd * np.sum((contrasts @ readout) ** 2, axis=1))
 

@@ -19,6 +19,7 @@ BOOTSTRAP_ROWS, BOOTSTRAP_VALUES = 200, 2**22
 FEW_EVENTS = (
     0.25  # a variance that grows by this share in a standard error rests on under 16 events
 )
+BARE_EVENTS = 0.6
 PROFILE = np.append(0, np.geomspace(0.01, 100, 160))  # in units of the Wald radius
 
 
@@ -45,7 +46,9 @@ class Radii:
             np.interp(wanted[at], roots[at], lengths[at], right=np.inf)
             for at in np.ndindex(wanted.shape)
         ]
-        return np.reshape(found, wanted.shape)
+        # With under three events the deviance is far from chi-square, and covers as little as 84%.
+        is_bare = self._growth > BARE_EVENTS * self.variance[:, None]
+        return np.maximum(np.reshape(found, wanted.shape), np.where(is_bare, self.wald(alphas), 0))
 
     @cached_property
     def noise(self) -> Vector:
@@ -104,18 +107,17 @@ class Radii:
     def _model_change(self, lengths: Matrix) -> Matrix:
         """In the model's sampling variance, at moves of these lengths: terms by sides by moves."""
         region, terms = self.terms.region, self.terms
-        ways = terms.contrasts @ region.model_covariance / self._model[:, None]
         variances = [
             region.family.variance(region.anchor + np.outer(SIDES[:, None] * some, way), contrast)
-            for some, way, contrast in zip(lengths, ways, terms.contrasts, strict=True)
+            for some, way, contrast in zip(lengths, terms.model_moves, terms.contrasts, strict=True)
         ]
         found = np.reshape(variances, lengths.shape) / region.evidence.units
         return np.asarray(np.fmax(found, 0) - self._model[:, None, None])
 
     @cached_property
     def _skew(self) -> Matrix:
-        """The sampling variance's slope toward each side, if rows were as skewed as a beta
-        distribution with their spread and bounds. Overdispersed data is skewed beyond its model."""
+        """The sampling variance's slope toward each side, from the skew that the rows' spread and
+        bounds suggest: a lognormal's far from one bound, and a coin's where rows sit at both."""
         region = self.terms.region
         evidence, family = region.evidence, region.family
         if evidence.spread is None or evidence.box is None:
@@ -128,10 +130,8 @@ class Radii:
         below, above = -moves.min(axis=1), moves.max(axis=1)
         measured, error = self._measured
         spread = np.maximum(measured - CREDIBLE * error, 0)
-        slope = (
-            2 * spread * (above - below) / (np.maximum(above * below, 0) + spread * evidence.units)
-        )
-        return np.nan_to_num(slope)[:, None] * SIDES
+        room = np.maximum(above * below, 0) + 2 * spread * evidence.units
+        return np.outer(np.nan_to_num(3 * spread * (above - below) / room), SIDES)
 
     @cached_property
     def _ratio(self) -> tuple[Matrix, float]:

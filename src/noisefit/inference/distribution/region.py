@@ -72,7 +72,7 @@ class Region:
         Within the range that is the noisy mean, moved by the slope of the likelihood's
         determinant; the move vanishes with the noise. Outside, it is the nearest possible mean.
         """
-        mean, whiten = self.evidence.mean, np.linalg.inv(self.root)
+        mean, whiten = self.evidence.mean, np.linalg.inv(self.root).astype(float)
         if self.is_outside:
             return self._nearest(whiten)
         family, noise = self.family, whiten @ self.evidence.noise[1:]
@@ -140,9 +140,19 @@ class Terms:
         return np.asarray(self.axes @ np.linalg.inv(self.region.root))
 
     @cached_property
-    def directions(self) -> Matrix:
-        """The moves of the mean that raise those contrasts by one."""
-        return self.axes @ self.region.root.T
+    def model_moves(self) -> Matrix:
+        """The moves of the mean by which sampling would likeliest raise each contrast by one."""
+        moves = self.contrasts @ self.region.model_covariance
+        return np.asarray(moves / np.sum(moves * self.contrasts, axis=1, keepdims=True))
+
+    @cached_property
+    def rays(self) -> Matrix:
+        """For each term, the moves along which its extremes are sought: a fan in a plane, and
+        otherwise the steepest by the measured variance and by the model's."""
+        if self.axes.shape[1] != 2:
+            return np.stack([self.axes @ self.region.root.T, self.model_moves], axis=1)
+        turned = (self.axes[:, :1] + 1j * self.axes[:, 1:]) * FAN
+        return np.asarray(np.stack([turned.real, turned.imag], axis=-1) @ self.region.root.T)
 
     def ends(self, radii: Matrix) -> Matrix:
         """Terms by (lower, upper), over ellipsoids of these radii."""
@@ -153,20 +163,16 @@ class Terms:
                 np.maximum(found, self._extremes(self.region.anchor, radii)),
                 found,
             )
-        known = np.isfinite(radii) & self.slopes.any(axis=1)[:, None]
+        known = np.isfinite(radii) & self.slopes.any(axis=1, keepdims=True)
         return np.asarray(
             np.clip(np.where(known, found, np.inf).T * SIDES[:, None], *self.limits.T).T
         )
 
     def _extremes(self, centre: Vector, radii: Matrix) -> Matrix:
-        """Minus the least value, and the greatest. In a plane, curvature gets a fan of rays."""
+        """Minus the least value, and the greatest."""
         terms, size = self.axes.shape
-        rays = self.directions[:, None]
-        if size == 2:
-            turned = (self.axes[:, :1] + 1j * self.axes[:, 1:]) * FAN
-            rays = np.stack([turned.real, turned.imag], axis=-1) @ self.region.root.T
         lengths = np.where(np.isfinite(radii), radii, 0) * SIDES
-        points = centre + lengths[:, :, None, None] * rays[:, None]
+        points = centre + lengths[:, :, None, None] * self.rays[:, None]
         values = self.of(points.reshape(-1, size)).reshape(terms, 2, -1, terms)
         values = values[range(terms), :, :, range(terms)] * SIDES[:, None]
         # Where a term is undefined, it has run off on the side of the anchor that the point is on.

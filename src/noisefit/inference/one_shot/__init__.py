@@ -10,7 +10,7 @@ from noisefit.arrays import Mask, Matrix, Vector
 from noisefit.errors import NoisefitError
 from noisefit.families.glm import GLMS
 from noisefit.inference import calibration, regression
-from noisefit.inference.clipping import TOO_FEW
+from noisefit.inference.clipping import TOO_FEW, design_notes
 from noisefit.inference.fit import Fit
 from noisefit.inference.one_shot.reading import checked_rows, uncertainty_of
 from noisefit.inference.one_shot.solution import solve
@@ -74,9 +74,8 @@ def _fitted(
         ("Rows", f"{rows:,}"),
         ("Covariates", "public, and not protected; only the outcome is"),
         *options.facts(robust=analysis.robust),
-        *[("Standard errors", "clustered by person")] * (released.plan.privacy.person is not None),
     )
-    notes = [] if analysis.weight is None else [calibration.WEIGHTED]
+    notes = list(design_notes(released))
     if analysis.clip is not None and analysis.clip < 1:
         notes.append(
             f"Rows with extreme covariates were clipped (clip = {analysis.clip:g}). The estimating "

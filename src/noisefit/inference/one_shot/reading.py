@@ -5,6 +5,7 @@ import numpy as np
 from noisefit.arrays import Columns, Matrix, Vector
 from noisefit.errors import NoisefitError, located
 from noisefit.inference import calibration
+from noisefit.inference.clipping import LARGEST, plausible
 from noisefit.inference.one_shot.solution import Model, Solution, solve
 from noisefit.inference.one_shot.uncertainty import Uncertainty
 from noisefit.plan.analysis import Scope
@@ -15,20 +16,21 @@ from noisefit.privacy.measurement import Measurement, NoisySum, damaged
 from noisefit.record.released import Released
 
 UNSEEN = 2.0  # standard deviations of the count of missing outcomes that may be noise alone
-UNUSUAL = 1.5  # rows without an outcome may all lie this many standard deviations to one side
-LARGEST = 1e140  # beyond any sum that a plan allows, and safe to square
+UNUSUAL = 2.5  # rows without an outcome may all lie this many standard deviations to one side
 
 
 def checked_rows(
     released: Released[OneShot], scope: Scope, covariates: object
 ) -> tuple[Columns, int]:
+    from noisefit.tabular.rows import Rows
     from noisefit.tabular.sources import Layout, read_all
 
     declared = {name: released.plan.columns[name] for name in scope.columns}
     with located("covariates"):
-        table = read_all(covariates, Layout(declared, options=released.plan.file))
+        layout = Layout(declared, options=released.plan.file)
+        table = covariates if isinstance(covariates, Rows) else read_all(covariates, layout)
     kept = scope.includes(table.columns, table.length)
-    columns = {name: cells[kept] for name, cells in table.columns.items()}
+    columns = {name: table.columns[name][kept] for name in scope.columns}
     fingerprint, rows = released.last("fingerprint"), int(kept.sum())
     with np.errstate(over="ignore"):
         hashes = buckets(columns, scope.columns)
@@ -55,14 +57,17 @@ def uncertainty_of(
     analysis, answer = released.analysis, released.last("sufficient")
     white, units = _whitened(released, design, answer), float(answer.setting("units"))
     rank, span = len(white.whitening), (design.outcome.low, design.outcome.high)
-    noisy, missing = answer.sum("statistic", "sum", rank), answer.sum("incomplete", "cells", 1)
+    noisy, missing = (
+        plausible(answer, "statistic", "sum", rank),
+        plausible(answer, "incomplete", "cells", 1),
+    )
     present = units - missing.value[0]
     if not (rank + 1 < units <= rows and present > max(2 * UNSEEN * missing.noise_sd, units / 2)):
         return None
     model = Model(analysis.family, *white.rows(columns, rows), span)
     centred, middle = noisy.array() * units / present, sum(span) / 2
     statistic = centred + middle * model.total
-    sizes = [*statistic, *model.gram.ravel(), noisy.noise_sd, noisy.radius, missing.value[0]]
+    sizes = [*statistic, *model.gram.ravel(), noisy.radius]
     if not np.abs(sizes).max() < LARGEST:
         raise damaged("sufficient")
     solution = solve(model, statistic)
@@ -83,10 +88,10 @@ def _spread(answer: Measurement, model: Model, units: float, *, robust: bool) ->
     typical = model.products(model.weights**2) * rows / units / (units - rank * (not robust))
     covariance, products_sd, squares_sd = np.zeros((rank, rank)), 0.0, 0.0
     if robust:
-        products = answer.sum("products", "gram", rank)
+        products = plausible(answer, "products", "gram", rank)
         covariance, products_sd = products.array(), products.noise_sd
     if not robust or "excess" in answer.sums:
-        squares = answer.sum("excess" if robust else "squares", "cells", 1)
+        squares = plausible(answer, "excess" if robust else "squares", "cells", 1)
         covariance = covariance + squares.value[0] * typical
         squares_sd = float(
             np.sqrt(
@@ -94,8 +99,6 @@ def _spread(answer: Measurement, model: Model, units: float, *, robust: bool) ->
                 + calibration.rounding_variance(squares, units * (not robust))
             )
         )
-    if not np.abs([*covariance.ravel(), products_sd, squares_sd]).max() < LARGEST:
-        raise damaged("spread")
 
     def error(contrasts: Matrix) -> Vector:
         shared = np.sum(contrasts @ typical * contrasts, axis=1)

@@ -50,7 +50,7 @@ class _Scores:
         """Each row's weighted covariates, and its residual."""
         covariates, weights = self.white.rows(units.columns, units.rows)
         gaps = self.white.design.outcome.values(units.columns) - self.fitted(covariates)
-        lacking = units.to_rows(_incomplete(self.complete, units).scale) > 0
+        lacking = units.to_rows(np.asarray(_incomplete(self.complete, units).scale)) > 0
         return covariates * weights, np.where(lacking, 0.0, gaps)
 
     def totals(self, units: Units, covariates: Matrix, residuals: Vector) -> Matrix:
