@@ -1,6 +1,7 @@
 from dataclasses import replace
 from fractions import Fraction
 
+import msgspec
 import numpy as np
 import pytest
 
@@ -57,6 +58,12 @@ def test_public_columns_are_summed_exactly_and_for_free():
     curator = Curator(SevenRows(), Fraction(0), "private-columns", public=["age"])
     (answer,) = curator.answer([replace(COUNT, cost=Fraction(0))])
     assert (answer.sums["n"].value, answer.sums["n"].noise_sd) == ([7.0], 0.0)
+
+
+def test_an_answer_holds_plain_numbers_whatever_the_mechanism_computed_with():
+    query = replace(COUNT, blocks={"n": Block("cells", 1, np.float64(5e3))}, rate=np.float64(1))
+    (answer,) = Curator(SevenRows(), Fraction(1), "add-remove").answer([query])
+    assert msgspec.json.decode(msgspec.json.encode(answer), type=type(answer)) == answer
 
 
 def test_queries_on_different_samples_cannot_share_a_pass():

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -150,6 +151,9 @@ def test_a_function_cannot_count_a_person_once_for_each_row():
     query = Query("q", Fraction(1), ("x",), {"n": Block("cells", 1)}, by_row)
     with pytest.raises(AssertionError, match="wrong shape"):
         exact_totals(query, batch([[(1, 2, 3, 4)] * 2]))
+    split = replace(query, select=lambda units: Units(units.columns, units.rows))
+    with pytest.raises(AssertionError, match="split a person"):
+        exact_totals(split, batch([[(1, 2, 3, 4)] * 2]))
 
 
 @given(st.lists(st.integers(1, 30), min_size=1, max_size=30), st.integers(1, 40))

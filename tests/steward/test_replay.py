@@ -53,6 +53,8 @@ SETTINGS = {
     "person": {"person": "id"},
     "replace a person": {"neighbors": "replace", "person": "id"},
 }
+PUBLIC = {"neighbors": "private-columns", "public": ("age", "job")}
+EVERY_SETTING = SETTINGS | {"public": PUBLIC, "public, person": PUBLIC | {"person": "id"}}
 cell = st.sampled_from([np.nan, np.inf, -np.inf, 1e308, 0, 1, 50, 99, -5000, 1e6]) | st.floats()
 any_row = st.fixed_dictionaries(
     dict.fromkeys(NUMBERS, cell)
@@ -77,10 +79,10 @@ def audit(plan, rows):
     return first
 
 
-@pytest.fixture(scope="module", params=SETTINGS)
+@pytest.fixture(scope="module", params=EVERY_SETTING)
 def recorded(request):
     """Every kind's real queries, with enough budget for the mechanisms to take all their steps."""
-    plan = Plan(plan_of(epsilon=30, **SETTINGS[request.param]))
+    plan = Plan(plan_of(epsilon=30, **EVERY_SETTING[request.param]))
     return plan, transcript(table(), plan).queries
 
 
@@ -99,9 +101,10 @@ def test_an_empty_table_passes_the_replay_audit(setting):
 
 @pytest.mark.parametrize("unit", [{}, {"person": "id"}])
 def test_public_columns_pass_the_replay_audit(unit):
-    plan = plan_of(epsilon=30, neighbors="private-columns", public=("age", "job"), **unit)
+    plan = plan_of(epsilon=30, **PUBLIC, **unit)
     kept = {name: USUAL[name] for name in ("age", "job")}
     first = transcript(with_unit(table(), [LOWEST | kept]), plan)
+    assert "sufficient" in {query.label for query in first.queries}
     for name in ("highest", "missing"):
         transcript(with_unit(table(), [AWKWARD[name][0] | kept]), plan, first)
 
@@ -173,10 +176,12 @@ def test_the_costs_add_to_at_most_the_budget(recorded):
 def test_any_unit_moves_every_real_sum_by_at_most_its_sensitivity(recorded, one, other):
     (plan, queries), rest = recorded, table(9)
     most = None if plan.privacy.person else 1
-    other = other[:most] if plan.privacy.neighbors == "replace" else []
+    if plan.privacy.neighbors == "private-columns":
+        other = [other[0] | {name: row[name] for name in PUBLIC["public"]} for row in one]
+    other = [] if plan.privacy.neighbors == "add-remove" else other[:most]
     first, second = (on_every_row(queries, with_unit(rest, u), plan) for u in (one[:most], other))
     for query, ours, theirs in zip(queries, first, second, strict=True):
-        allowed = squared_sensitivity(query, plan.privacy.neighbors)
+        allowed = squared_sensitivity(query, plan.privacy.neighbors) if query.cost else 0
         assert squared_distance(query, ours, theirs) <= allowed
 
 

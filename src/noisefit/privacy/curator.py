@@ -70,7 +70,7 @@ class Curator:
         return Measurement(
             label=query.label,
             cost=float(query.cost),
-            rate=query.rate,
+            rate=float(query.rate),
             settings=dict(query.settings),
             sums=sums,
         )

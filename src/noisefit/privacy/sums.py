@@ -33,7 +33,7 @@ def gains(query: Query) -> dict[str, float]:
     """For each block, the grid steps in one unit of its values."""
     rounded = sum(1 if block.kind == "cells" else 4 * block.size for block in query.blocks.values())
     room = GRID_NORM - sqrt(rounded) / 2 - 1  # leaves room for rounding every entry outward
-    found = {name: room / block.radius for name, block in query.blocks.items()}
+    found = {name: room / float(block.radius) for name, block in query.blocks.items()}
     return {  # a whole gain makes counts exact
         name: floor(gain) if query.blocks[name].kind == "cells" and gain > WIDE_COUNTS else gain
         for name, gain in found.items()
@@ -57,9 +57,17 @@ def exact_totals(query: Query, batch: Units) -> Totals:
     width = max(1 if block.kind == "cells" else block.size for block in query.blocks.values())
     chunks = batch.only(query.columns).chunks(min(CHUNK_UNITS, max(CHUNK_VALUES // width, 2048)))
     with np.errstate(all="ignore"):  # a warning would tell of a row
-        parts = (_chunk_totals(query, units) for units in map(query.select, chunks) if units.rows)
+        selected = (_selected(query, units) for units in chunks)
+        parts = (_chunk_totals(query, units) for units in selected if units.rows)
         totals = add_totals(query, parts, np.int64 if batch.count <= INT64_UNITS else object)
     return {name: sums.astype(object) for name, sums in totals.items()}
+
+
+def _selected(query: Query, units: Units) -> Units:
+    kept = query.select(units)
+    if query.cost and (kept.count > units.count or (kept.sizes is None) != (units.sizes is None)):
+        raise AssertionError("a query's selection split a person into rows")
+    return kept
 
 
 @dataclass(repr=False)

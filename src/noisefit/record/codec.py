@@ -19,7 +19,9 @@ class _Heading(msgspec.Struct):
 
 
 def encode(contents: Contents) -> bytes:
-    return msgspec.json.format(msgspec.json.encode(contents), indent=1) + b"\n"
+    text = msgspec.json.format(msgspec.json.encode(contents), indent=1) + b"\n"
+    limits.check_limit(len(text), limits.RELEASE_BYTES, "bytes in the release")
+    return text
 
 
 def decode(text: bytes) -> Contents:

@@ -1,5 +1,6 @@
 import signal
 import sys
+from contextlib import suppress
 from pathlib import Path
 from shlex import quote
 from typing import Annotated
@@ -27,6 +28,7 @@ def command(
 
 def _release(data: Path, plan_file: Path, output: Path) -> None:
     from noisefit.cli.progress import progress
+    from noisefit.errors import NoisefitError
     from noisefit.plan.document import Plan
     from noisefit.steward.accounts import ledger_of
     from noisefit.steward.run import release_to
@@ -43,9 +45,8 @@ def _release(data: Path, plan_file: Path, output: Path) -> None:
         )
     print(made.summary())
     if ledger := ledger_of(plan):
-        account = ledger.account()
-        print(
-            f"Charged to {ledger.path}: ε = {account.epsilon_spent:.4g} of "
-            f"{account.limit.epsilon:g} is spent."
-        )
+        with suppress(NoisefitError):  # the release is made, even if the ledger is now busy
+            account = ledger.account()
+            spent = f"ε = {account.epsilon_spent:.4g} of {account.limit.epsilon:g}"
+            print(f"Charged to {ledger.path}: {spent} is spent.")
     print(f"Wrote {output}, which is safe to publish. Next: noisefit fit {quote(str(output))}")
