@@ -169,3 +169,11 @@ def test_design_plan_and_sheet_report_and_draw(run, records, tmp_path):
 def test_mistakes_are_named(run, table, line, message):
     with pytest.raises(NoisefitError, match=message):
         run(line)
+
+
+def test_another_encoding_is_asked_for_by_its_option(run, records, tmp_path):
+    (tmp_path / "a.csv").write_text("id,q\n1,Não\n2,Sim\n", "windows-1252")
+    line = "estimate a.csv --answer q --design direct"
+    with pytest.raises(NoisefitError, match="--encoding"):
+        run(line)
+    assert records(f"{line} --encoding windows-1252")[0]["estimate"] == 0.5

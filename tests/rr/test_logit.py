@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -157,6 +159,7 @@ def test_the_table_may_be_held_in_any_way_and_at_any_scale():
         ("y ~ x + I(2 * x)", "fixed by the terms before it"),
         ("y ~ log(x)", "undefined"),
         ("y ~ mixed", "Other rows hold numbers"),
+        ("y ~ name", "as an id or a date"),
         ("g ~ x", "neither yes nor no"),
         ("I(y + 1) ~ x", "coded 1 and 2"),
         ("y ~ __import__('os')", "no function"),
@@ -164,5 +167,34 @@ def test_the_table_may_be_held_in_any_way_and_at_any_scale():
 )
 def test_mistakes_are_named(formula, message):
     table = made_up(50, rr.coin()).assign(mixed=["refused", *map(str, range(49))])
+    table["name"] = [f"R_{row}" for row in range(50)]
     with pytest.raises(NoisefitError, match=message):
         rr.logit(formula, table, rr.coin())
+
+
+@pytest.mark.parametrize("design", [rr.coin(), rr.forced("1/3", "1/12"), rr.triangular("1/2")])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_term_for_each_group_gives_each_groups_own_estimate(design, seed):
+    rng = np.random.default_rng(seed)
+    group = np.repeat(np.arange(25), np.geomspace(5, 1500, 25).astype(int))
+    y = rr.simulate(design, len(group), rng.beta(0.7, 0.7, 25)[group], seed)
+    own = rr.prevalence(y, design, by=group).estimate[:25]
+    fit = rr.logit("y ~ 0 + g", {"y": y, "g": group}, design, categorical=["g"])
+    inside = (own > 1e-9) & (own < 1 - 1e-9)
+    assert np.isfinite(fit.bse).tolist() == inside.tolist()
+    assert expit(fit.estimate[inside]) == pytest.approx(own[inside], abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", [9, 21])
+def test_a_tiny_group_beside_a_large_one_is_not_thrown_onto_a_plateau(seed):
+    rng, design = np.random.default_rng(seed), rr.triangular("1/2")
+    group = np.repeat([0, 1, 2], np.geomspace(6, 20_000, 3).astype(int))
+    y = rr.simulate(design, len(group), rng.beta(0.7, 0.7, 3)[group], seed)
+    fit = rr.logit("y ~ 0 + g", {"y": y, "g": group}, design, categorical=["g"])
+    assert expit(fit.params["g[0]"]) == pytest.approx(2 * y[:6].mean() - 1, abs=1e-4)
+
+
+def test_a_fit_can_be_sent_to_another_process():
+    fit = rr.logit("y ~ x + g", made_up(600, rr.coin()), rr.coin())
+    copy = pickle.loads(pickle.dumps(fit))
+    assert copy.marginal_effects().records() == fit.marginal_effects().records()

@@ -20,17 +20,22 @@ from noisefit.rr import cells
 from noisefit.rr.exports import Export
 from noisefit.tabular.spelling import Decimals, Misfit
 
+FEW_LEVELS = 20  # so few are fitted even in a tiny table
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Covariates:
     """A formula bound to the rows that have an answer and every covariate."""
 
     formula: str
-    design: formulas.Design
     declared: Mapping[str, Column]
     columns: Columns  # of the complete rows
     said: Indices  # of all rows; -1 where the question was skipped
     complete: Mask
+
+    @property
+    def design(self) -> formulas.Design:
+        return formulas.Design.of(self.formula, self.declared)
 
     def matrix(self, **changed: NDArray[Any]) -> Matrix:
         """Terms by complete rows."""
@@ -101,7 +106,7 @@ def bound(
         raise NoisefitError("The answer can't also be a covariate.")
     said = answered - np.int8(1)  # an incomplete row's answer is never used, only counted
     said[complete] = cells.yes_no(design.outcome.values(columns), "The formula's left side")
-    return Covariates(formula, design, declared, columns, said, complete)
+    return Covariates(formula, declared, columns, said, complete)
 
 
 def _numeric(values: Any, what: str, decimals: Decimals) -> NDArray[Any] | None:
@@ -131,6 +136,11 @@ def _declared(values: NDArray[Any], levels: Sequence[str] | None) -> tuple[NDArr
     seen = np.flatnonzero(np.bincount(values))
     if len(seen) < 2:
         raise NoisefitError("Every complete row has the same value. Leave it out of the formula.")
+    if len(seen) > max(len(values) / 2, FEW_LEVELS):
+        raise NoisefitError(
+            f"It has {len(seen):,} levels in {len(values):,} rows, as an id or a date would. "
+            "Turn it into a number or a few groups."
+        )
     return np.searchsorted(seen, values), Categorical(
         levels=tuple(levels[at] for at in seen.tolist())
     )

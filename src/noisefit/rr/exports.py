@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 QUALTRICS_MARK = '{"ImportId"'  # begins each cell of the last of its three header rows
 SURVEYMONKEY_MARKS = ("Response", "Open-Ended Response")  # in its second header row
+PLAN_ADVICE = re.compile(r'(?:in the plan, )?under \[file\][:,] (?:as in )?(\w+) = (".*?")')
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,7 +52,11 @@ class Export:
         if not path.exists():
             raise NoisefitError(f"There is no file {path}.")
         named = list(dict.fromkeys([*names, *(where or {})]))
-        table = read_text(path, named, options)
+        try:
+            table = read_text(path, named, options)
+        except NoisefitError as error:  # the reader's advice is for a steward, who has a plan
+            advice = PLAN_ADVICE.sub(r"with --\1 \2 (in Python, \1=\2)", str(error))
+            raise NoisefitError(advice) from None
         table = table.slice(_extra_header_rows(table.slice(0, 2).to_pylist()))
         for name, values in (where or {}).items():
             table = table.filter(_holding(table[name], name, values))

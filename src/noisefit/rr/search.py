@@ -4,7 +4,6 @@ The features are taken to be uncorrelated with unit mean square, so that the len
 the typical change that it makes to a row's log odds.
 """
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +14,7 @@ from noisefit.rr.likelihood import Likelihood, Point, triangle
 
 MOST_STEPS = 300
 TOLERANCE = 1e-11  # of the gain still to be had
+STRIDE = 4.0  # the most that one step moves a row from even odds
 ROUGH = 1e-3  # enough to tell peaks apart while scouting
 SATURATED = 7.0  # log odds that any row which is running off has passed when the climb ends
 NO_INFORMATION = 1e-5  # about a row's log odds; a single telling answer gives about 1
@@ -41,13 +41,26 @@ def climb(
         step = axes @ (slope / np.maximum(curvature, 1e-14 * max(curvature.max(), 1)))
         if point.gradient @ step < tolerance:
             break
-        step *= min(1, max(2, math.hypot(*point.parameters)) / math.hypot(*step))
+        step /= _overreach(point, step)
         while (trial := Point(model, point.parameters + step)).value <= point.value:
             step /= 4
             if point.gradient @ step < 1e-15 * (1 + abs(point.value)):  # lost in rounding
                 return point
         point = trial
     return point
+
+
+def _overreach(point: Point, step: Vector) -> float:
+    """How many times too long a step is: no row's log odds may much more than double.
+
+    Otherwise a gain for most rows could pay for throwing a few onto a plateau, with no way back.
+    """
+    model, terms = point.model, len(point.model.features)
+    moves = np.abs(np.append(model.log_odds(step), step[terms:]))
+    if moves.max() <= STRIDE:
+        return 1.0
+    now = np.abs(np.append(model.log_odds(point.parameters), point.parameters[terms:]))
+    return max(1.0, float(np.max(moves / (STRIDE + now))))
 
 
 def _principal(information: Matrix, within: Matrix) -> tuple[Vector, Matrix]:
