@@ -11,7 +11,8 @@ from noisefit.inference.regression.standin import StandIn, floored, root
 CORRECTION_DOUBT = 0.3  # the stand-in's correction to the step may be off by this share of itself
 # A term is unbounded unless moving it REACH standard errors either way shifts the score by at
 # least NEEDED of its own. Under separation the score flattens out before that.
-REACH, NEEDED = 10.0, 2.4
+# More is needed where the rows that it rests on are already predicted an extreme outcome.
+REACH, NEEDED, NEEDED_IF_EXTREME, EXTREME = 10.0, 1.7, 3.0, 3.0
 FAR = 2.5  # a shift in a linear predictor beyond which the stand-in's curvature isn't trusted
 
 
@@ -49,7 +50,7 @@ def bent(
     local: Local, step: Vector, covariance: Matrix, contrasts: Matrix
 ) -> tuple[Vector, Matrix, Mask]:
     """The move, its covariance, and which terms have no bounded interval."""
-    standin, terms, width = local.standin, local.terms, len(step)
+    standin, width = local.standin, len(step)
     origin, directions = local.at(np.zeros(width)), np.eye(width + 1)[:, 1:]
     before = standin.hessian(origin)[1:, 1:]
     move = standin.move(origin, np.append(0.0, step), directions)[0][1:]
@@ -74,8 +75,13 @@ def _runs_away(local: Local, move: Vector, score_covariance: Matrix, contrasts: 
         for sign in (-1, 1)
     ]
     influence = weights**2 * (standin.units * standin.curvature(standin.terms[0]))
-    travelled = np.sum(influence * (move @ terms) ** 2, axis=1) / influence.sum(axis=1)
-    return np.asarray(~((np.minimum(*reached) > NEEDED) & (travelled < FAR**2)))
+    influence /= influence.sum(axis=1, keepdims=True)
+    predictor = here @ standin.terms
+    usual = standin.units @ predictor / standin.count
+    needed = np.where(influence @ (predictor - usual) ** 2 > EXTREME**2, NEEDED_IF_EXTREME, NEEDED)
+    return np.asarray(
+        ~((np.minimum(*reached) > needed) & (influence @ (move @ terms) ** 2 < FAR**2))
+    )
 
 
 def _remainder(local: Local, move: Vector, covariance: Matrix, inverse_hessian: Matrix) -> Matrix:

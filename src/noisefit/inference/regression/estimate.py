@@ -9,7 +9,7 @@ from noisefit.inference.regression.course import Course, Round
 from noisefit.inference.regression.curvature import bent, local_standin
 from noisefit.privacy.measurement import Measurement, NoisySum
 
-LOST_BELOW = 3.0  # noise deviations, for an eigenvalue of the Hessian
+LOST_BELOW = 2.5  # noise deviations, for an eigenvalue of the Hessian
 MOST_DISTORTION = 0.5  # the variance that the Hessian's noise adds, as a share of the total
 MOST_LOADING = 0.05  # the share of a term's length that may lie in lost directions
 EXPLAINED = 0.5  # the share of a lost direction that a rare level or collinearity must account for
@@ -51,11 +51,12 @@ def estimate(course: Course, final: Measurement, to_terms: Matrix) -> Estimate:
     spread = final.sum("spread", "gram", width)
     sampling, doubt = _score_covariance(spread, axes, sizes, score, course.standin.count, final)
     rounding = (course.standin.count * GRID_STEP * measured.score.radius) ** 2 / 12
-    added = measured.score.noise_sd**2 + rounding + float(final.setting("allowance")) ** 2
-    variances = (np.diag(sampling) + added) / sizes**2
+    added = measured.score.noise_sd**2 + rounding
+    allowance = axes.T @ final.setting("allowance", width, width) @ axes
+    variances = (np.diag(sampling + allowance) + added) / sizes**2
     distortion = noise**2 / 2 * np.sum(sizes**-2.0)
     added += noise**2 / 2 * (step @ step + variances.sum()) / (1 - distortion)
-    total = sampling + added * np.eye(len(sizes))
+    total = sampling + allowance + added * np.eye(len(sizes))
 
     contrasts = contrasts @ axes
     gains = contrasts / sizes  # each term's response to the score

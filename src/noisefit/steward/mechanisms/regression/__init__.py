@@ -45,7 +45,7 @@ def measure(analysis: Regression, inquiry: Inquiry) -> Asking[None]:
 
     frame = Frame.at(model, course, unit_noise, score_scale)
     standin = course.standin
-    clipping = yield from choose_clipping(frame, inquiry, standin, margins[OUTCOME], analysis.clip)
+    clipping = yield from choose_clipping(frame, inquiry, standin, margins[OUTCOME], analysis)
     if np.isfinite(clipping.score_radius):
         yield final_round(frame, inquiry, standin, clipping)
 

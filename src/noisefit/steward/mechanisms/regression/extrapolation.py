@@ -1,7 +1,7 @@
 """How much lies beyond the visible end of a noisy histogram of norms.
 
 A histogram can't see a group smaller than about twice its noise. So many plausible tails are
-weighed by how well they fit it, and a radius is judged by what it would clip from the heavier ones.
+weighed by how well they fit it, and averaged.
 """
 
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from noisefit.arrays import Matrix, Vector
+from noisefit.arrays import Indices, Matrix, Vector
 
 PER_OCTAVE = 2
 BINS = 20  # modelled, from the anchor up
@@ -19,25 +19,32 @@ LEAD = 2  # bins modelled below the last clear one, which show the slope
 INDEX, INDEX_SPREAD, DRIFT, DRIFT_SPREAD, WANDER = 2.5, 0.7, 0.12, 0.15, 0.35
 # It may also hold a separate group, less likely the farther out it is.
 GROUP_CHANCE, GROUP_DECAY = 0.15, 0.8
-CAUTION = 0.8  # the posterior quantile of the clipped mass that is allowed for
+BLUR = 0.3  # in noise deviations: added to counts before their logarithm is interpolated
 CURVES, KEPT = 2048, 64
 
 
 @dataclass(frozen=True)
 class Tail:
-    """Plausible counts of units at each norm, all about equally likely."""
+    """The expected number of units at each norm, in equal steps of its logarithm."""
 
     norms: Vector
-    counts: Matrix  # draws by norms
+    counts: Vector
+    noise: float
 
-    def excess(self, radii: Vector) -> Vector:
-        """A cautious total of how far the units lie beyond each radius."""
-        beyond = self.counts @ np.maximum(self.norms[:, None] - radii, 0)
-        return np.asarray(np.sort(beyond, axis=0)[int(CAUTION * len(beyond))])
+    def reach(self, units: float) -> float:
+        """The radius that has this many units beyond it."""
+        beyond = np.append(np.cumsum(self.counts[::-1])[::-1], 0) + BLUR * self.noise
+        step = np.log(self.norms[1] / self.norms[0])
+        edges = np.log(self.norms[0]) + step * (np.arange(len(beyond)) - 0.5)
+        return float(np.exp(np.interp(-np.log(units + BLUR * self.noise), -np.log(beyond), edges)))
+
+    def excess(self, radius: float, cap: float) -> float:
+        """How far the units lie beyond the radius, in all."""
+        return float(self.counts @ np.maximum(np.minimum(self.norms, cap) - radius, 0))
 
     def squares(self, radius: float) -> float:
         """The sum of the squared norms, once clipped."""
-        return float(self.counts.mean(axis=0) @ np.minimum(self.norms, radius) ** 2)
+        return float(self.counts @ np.minimum(self.norms, radius) ** 2)
 
 
 def last_clear(counts: Vector, noise: float) -> int | None:
@@ -47,7 +54,7 @@ def last_clear(counts: Vector, noise: float) -> int | None:
     return int(clear[-1]) if len(clear) else None
 
 
-def extrapolate(counts: Vector, noise: float, lowest: float, cap: float) -> Tail | None:
+def extrapolate(counts: Vector, noise: float, lowest: float) -> Tail | None:
     """The tail behind these half-octave counts, or None if nothing in them is clear."""
     if (last := last_clear(counts, noise)) is None:
         return None
@@ -67,15 +74,15 @@ def extrapolate(counts: Vector, noise: float, lowest: float, cap: float) -> Tail
     groups = groups * noise
     gaps, extra = (seen - smooth[:, : len(seen)]) * precision, groups[:, : len(seen)]
     group_fit = gaps @ extra.T - 0.5 * extra**2 @ precision + group_prior
-    rows, columns = np.divmod(_resampled(group_fit.ravel(), 2 * KEPT), len(groups))
-    below = np.broadcast_to(np.maximum(counts[:anchor], 0), (len(rows), anchor))
-    drawn = np.hstack([below, smooth[rows] + groups[columns]])
+    weights = np.exp(group_fit - group_fit.max())
+    expected = (weights.sum(axis=1) @ smooth + weights.sum(axis=0) @ groups) / weights.sum()
+    expected = np.append(np.maximum(counts[:anchor], 0), expected)
     # Each bin's units are put at two points in it, the lower with more of them.
-    norms = lowest * 2 ** ((np.arange(2 * drawn.shape[1]) + 0.5) / (2 * PER_OCTAVE))
-    return Tail(np.minimum(norms, cap), np.kron(drawn, [0.6, 0.4]))
+    norms = lowest * 2 ** ((np.arange(2 * len(expected)) + 0.5) / (2 * PER_OCTAVE))
+    return Tail(norms, np.kron(expected, [0.6, 0.4]), noise)
 
 
-def _resampled(log_weights: Vector, count: int) -> Vector:
+def _resampled(log_weights: Vector, count: int) -> Indices:
     cumulative = np.cumsum(np.exp(log_weights - log_weights.max()))
     return np.searchsorted(cumulative, (np.arange(count) + 0.5) / count * cumulative[-1])
 

@@ -5,6 +5,7 @@ from math import sqrt
 
 import numpy as np
 
+from noisefit.arrays import Matrix
 from noisefit.inference.regression.standin import StandIn
 from noisefit.privacy.query import Block, Part, Query
 from noisefit.privacy.units import Units
@@ -20,7 +21,7 @@ SPREAD_RADIUS = 1.4  # times the score's
 class Clipping:
     score_radius: float
     hessian_radius: float
-    allowance: float = 0.0  # for the bias that clipping may leave in each entry of the score
+    allowance: Matrix | None = None  # a covariance for the bias that clipping leaves in the score
     score_variance: float = 0.0  # the sum of the clipped scores' squared norms, if it is known
     unseen: float = 0.0  # the size of group that a learnt radius may have missed
 
@@ -63,7 +64,9 @@ def final_round(frame: Frame, inquiry: Inquiry, standin: StandIn, clipping: Clip
     settings = frame.settings | {
         "count": standin.count,
         "unit noise": inquiry.noise_sd(1),
-        "allowance": clipping.allowance,
+        "allowance": np.zeros_like(frame.whitening)
+        if clipping.allowance is None
+        else clipping.allowance,
         "score variance": clipping.score_variance,
         "unseen": clipping.unseen,
     }

@@ -7,6 +7,7 @@ from noisefit.inference.regression.standin import StandIn
 from noisefit.steward.mechanisms.regression.frame import Frame, largest_residual
 
 LOST_MASS = 0.04  # what a pilot may clip away: it only has to land near the answer
+HESSIAN_NOISE = 0.1  # in spectral norm, that the final Hessian can bear
 OBSERVED_SPREAD = 2.0  # a gamma's Hessian varies with the outcome, which the stand-in leaves out
 
 
@@ -30,6 +31,15 @@ def hessian_radius(frame: Frame, standin: StandIn, lost: float = LOST_MASS) -> f
     return radius_losing(norms, norms * standin.units, lost) * (
         OBSERVED_SPREAD if by_outcome else 1
     )
+
+
+def final_hessian_radius(frame: Frame, standin: StandIn, noise: float, cap: float) -> float:
+    """It grows with the count, so that clipping and noise both fade. The cap leaves it room."""
+    harmless = HESSIAN_NOISE * standin.count / (noise * np.sqrt(2 * frame.model.width))
+    needed = hessian_radius(frame, standin, LOST_MASS / 2)
+    if (slack := harmless / needed) > 1:
+        needed = min(hessian_radius(frame, standin, LOST_MASS / 2 / slack**2), harmless)
+    return float(min(1.15 * needed * max(harmless / needed, 1) ** 0.4, 3.5 * cap))
 
 
 def potential_radius(frame: Frame, standin: StandIn, residual: float | None = None) -> float:

@@ -1,0 +1,111 @@
+"""From the visible tail of the scores to a radius, and an allowance for what it clips unseen.
+
+The constants were fitted to coverage and width on about 170 regressions on public tables.
+docs/method.md has the reasoning and what it costs.
+"""
+
+from dataclasses import dataclass
+from math import exp, log, sqrt
+
+import numpy as np
+
+from noisefit.arrays import Matrix
+from noisefit.privacy.measurement import NoisySum
+from noisefit.steward.mechanisms.regression.extrapolation import Tail
+
+# Three places in the tail, by the units beyond each, in noise deviations.
+EDGE, SLOPE, SHOULDER = 1.5, 6, 12
+LEAST_SHOULDER = 60
+USUAL, HEAVIEST = 0.3, 0.6  # heaviness is the reciprocal of the tail's index, from shoulder to edge
+BEYOND_SLOPE = 4.6  # the radius over the slope, for one term
+CANCELLING = 0.6  # the power by which it falls with the terms, as clipped scores then cancel
+NEAR_EDGE = 0.7, 1.8  # the least and the most that this radius may be, over the edge
+# A group too small to see has about `noise` units. If it holds at most a set share of the
+# variance, it lies within a multiple of sqrt(count / noise) deviations. The radius keeps pace.
+INSURANCE, INSURANCE_BY_HEAVINESS = 0.33, 3.3
+# The allowance, in deviations of the final noise, where the count is USUAL_COUNT of the tail's.
+ALLOWANCE, ALLOWANCE_BY_HEAVINESS, MOST_ALLOWANCE, USUAL_COUNT = 0.7, 6.0, 4.0, 1100
+BY_TERMS = BY_COUNT = 0.3  # powers by which those two fall with the terms, and this one rises
+CONCENTRATION = 3.0  # the power of a direction's part in the tail, by which its variance grows
+SEEN_SINGLY = 3.0  # with less noise than this, little can hide
+
+
+@dataclass(frozen=True)
+class Caution:
+    """What a kind of outcome hides beyond its visible tail, relative to a plain number."""
+
+    radius: float = 1.0
+    allowance: float = 1.0
+
+
+CAUTION = {
+    "gaussian": Caution(),
+    "gamma": Caution(radius=1.35),  # a residual is divided by its mean, which may be small
+    "poisson": Caution(radius=0.8, allowance=0.3),
+    "binomial": Caution(radius=0.72, allowance=0.5),
+}
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """What the tail round saw, and what the final round will face."""
+
+    tail: Tail
+    directions: NoisySum | None
+    count: float
+    width: int
+    caution: Caution
+    cap: float
+    final_noise: float  # for each unit of radius
+
+    def radius(self) -> float:
+        edge, noise = self._reach(EDGE), self.tail.noise
+        least, most = (edge * near for near in NEAR_EDGE)
+        learnt = BEYOND_SLOPE * self._reach(SLOPE) / self.width**CANCELLING
+        learnt = max(min(learnt, most) * self.caution.radius, least, edge * (1 - self._hidden))
+        crowded = 1 + 100 * noise / self.count  # so few units that the edge is hardly in the tail
+        insured = insured_radius(self.tail.squares(1.4 * edge), self.width, noise)
+        insured *= exp(INSURANCE_BY_HEAVINESS * self._heaviness)
+        return float(min(max(learnt * crowded**0.7, insured), self.cap))
+
+    def allowance(self, radius: float) -> Matrix:
+        """A covariance for the score's bias, largest in the directions that the tail favours."""
+        noise, own = self.tail.noise, self.radius()
+        unseen = ALLOWANCE * self.caution.allowance * exp(ALLOWANCE_BY_HEAVINESS * self._heaviness)
+        unseen *= min(self.count / noise / USUAL_COUNT, 4) ** BY_COUNT / self.width**BY_TERMS
+        unseen = min(unseen, MOST_ALLOWANCE) * self._hidden * own * self.final_noise
+        unseen *= min(2 * log(self.cap / max(radius, own)), 1)
+        seen = max(self.tail.excess(radius, own), 0)  # what a plan's smaller radius clips besides
+        return (unseen**2 + seen**2) * self._concentration(CONCENTRATION)
+
+    def _reach(self, noises: float) -> float:
+        return self.tail.reach(min(max(noises * self.tail.noise, 0.5), self.count / 4))
+
+    @property
+    def _hidden(self) -> float:
+        return min(self.tail.noise / SEEN_SINGLY, 1)
+
+    @property
+    def _heaviness(self) -> float:
+        """Above that of a usual tail, and fading where single units can be seen."""
+        few = max(EDGE * self.tail.noise, 0.5)
+        many = max(min(max(SHOULDER * self.tail.noise, LEAST_SHOULDER), self.count / 4), 2 * few)
+        slope = log(self.tail.reach(few) / self.tail.reach(many)) / log(many / few)
+        return (min(slope, HEAVIEST) - USUAL) * self._hidden
+
+    def _concentration(self, power: float) -> Matrix:
+        """A power of the tail's directions, relative to an even spread."""
+        width = self.width
+        if self.directions is None:
+            return np.eye(width)
+        values, noise = self.directions.array(), self.directions.noise_sd
+        level = np.trace(values) / width
+        gap = values - level * np.eye(width)
+        trust = max(1 - (width * (width + 1) / 2 - 1) * noise**2 / np.sum(gap**2), 0)
+        parts, axes = np.linalg.eigh(np.eye(width) + trust * gap / max(level, noise))
+        return np.asarray((axes * np.clip(parts, 0.6, 3) ** power) @ axes.T)
+
+
+def insured_radius(squares: float, width: int, noise: float) -> float:
+    """For a usual tail, from the sum of the scores' squared norms."""
+    return float(INSURANCE / width**BY_TERMS * sqrt(squares / width / max(noise, 1)))
