@@ -9,6 +9,7 @@ from noisefit.privacy.measurement import Kind, Measurement, NoisySum, damaged
 from noisefit.record.released import Released
 
 ALLOWANCE = 0.25  # of the noise variance: the bias that a learnt radius tolerates, squared
+LOST_PER_ALARM = 2.5  # radii of clipped mass for each unit of alarm, in a power law of index 2
 ALARM_BAR = 3.0  # standard deviations
 SIGNIFICANT = 4.0  # a total within this many standard deviations of zero supports nothing
 LARGEST = 1e140  # no plan gives a larger sum, or less noise than its reciprocal
@@ -29,12 +30,13 @@ class Clipping:
             raise damaged(f"{answer.label}.radius")
         if answer.setting("is_bound"):
             return cls(radius)
-        alarm, doubt = answer.sum("alarm", "cells", 1), None
+        alarm, doubt = plausible(answer, "alarm", "cells", 1), None
         if not answer.setting("is_seen"):
             doubt = "There are too few people for this much noise"
         elif alarm.value[0] > max(ALARM_BAR * alarm.noise_sd, 0.5):
             doubt = "A group too small to measure has far more rows, or weight, than the rest"
-        return cls(radius, 1 + ALLOWANCE, doubt)
+        heard = min(max(alarm.value[0] / alarm.noise_sd - 1, 0), ALARM_BAR)
+        return cls(radius, 1 + ALLOWANCE + (LOST_PER_ALARM * heard) ** 2, doubt)
 
 
 def plausible(answer: Measurement, name: str, kind: Kind, size: int) -> NoisySum:

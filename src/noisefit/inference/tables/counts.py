@@ -56,7 +56,7 @@ class Counts:
         squared = max(self._squares[self.schema.spans[0]].sum(), 0) + moment_sd
         # The mass of the unit that a typical row belongs to.
         self.unit = 1.0 if self.is_plain else min(squared / self.safe_total, clipping.radius)
-        # A quarter of a standard deviation of the moments' own noise is added to each cell's variance.
+        # Each cell's variance gains a quarter of a standard deviation of the moments' own noise.
         self.inflation = clipping.inflation + moment_sd / 4 / float(
             np.mean(self.pooling.cell_sd**2)
         )

@@ -23,7 +23,9 @@ LIGHTEST_OCTAVE = -20  # a weight's declared max may be a million times too loos
 # distance from the last occupied bin, as a false find costs more there and has more chances.
 ADJACENT, NEARBY, ANYWHERE = 2.0, 3.2, 4.0
 NEARBY_BINS = 4
-SLOWEST_DECAY = 0.6  # per half octave: a power law of index 1.5
+# Per half octave, the unseen tail falls at least as fast as a power law of index 1.5, and steepens
+# as a lognormal's does. Without steepening, a geometric tail's radius came out eight times too big.
+SLOWEST_DECAY, STEEPENING = 0.6, 0.85
 TOLERATED = 0.5  # mass lost to clipping, in standard deviations of the noise in a count
 CHEAP = 0.008  # of the root of the summed squared masses: a radius this small costs little width
 ROOMIEST = 16  # times the tail's radius; beyond it, squared masses would be lost in the grid
@@ -85,7 +87,7 @@ def learn_mass(inquiry: Inquiry, weight: str | None, share: float = MASS_SHARE) 
     top = _last_occupied(counts, noise_sd)
     seen = np.where(counts > ADJACENT * noise_sd, counts, 0)[: top + 1] * edges[: top + 1]
     squares = float(seen @ edges[: top + 1])
-    tail = float(edges[top]) * _margin(counts[top:], noise_sd, later_sd)
+    tail = float(edges[top]) * _margin(counts, top, noise_sd, later_sd)
     # Sampling error falls as n grows and clipping bias doesn't, so the radius must grow with n.
     cheap = CHEAP * squares**0.5 / max(later_sd / 4, 1.0)
     radius = min(max(tail, cheap), ROOMIEST * tail, float(edges[-1]))
@@ -102,16 +104,22 @@ def _last_occupied(counts: Vector, noise_sd: float) -> int:
     top = int(counts.argmax())
     for at in range(top + 1, len(counts)):
         bar = ADJACENT if at == top + 1 else NEARBY if at <= top + NEARBY_BINS else ANYWHERE
-        if _occupied(counts[at], bar * noise_sd):
+        # Whole numbers fill half-octave bins unevenly, so a thin tail may show only in several.
+        run = counts[at : at + NEARBY_BINS].sum() if at == top + 1 else 0
+        if _occupied(counts[at], bar * noise_sd) or _occupied(
+            run, bar * noise_sd * NEARBY_BINS**0.5
+        ):
             top = at
     return top
 
 
-def _margin(tail: Vector, noise_sd: float, later_sd: float) -> float:
-    """How far past the last occupied bin, the first of `tail`, the unseen units may reach."""
-    decay = min((max(tail[1:2].sum(), 0) + noise_sd) / tail[0], SLOWEST_DECAY)
-    # The mass beyond the radius, in radii: two geometric series, of the units' masses and numbers.
-    lost, margin = tail[0] * decay * (2**0.25 / (1 - decay * 2**0.5) - 1 / (1 - decay)), 1.0
-    while lost > max(TOLERATED * later_sd, 0.5):
-        lost, margin = lost * decay, margin * 2**0.5
-    return margin
+def _margin(counts: Vector, top: int, noise_sd: float, later_sd: float) -> float:
+    """How far past the last occupied bin the unseen units may reach."""
+    last = max(counts[top], ADJACENT * noise_sd)
+    following = max(counts[top + 1 : top + 2].sum(), 0) + ADJACENT * noise_sd  # at the most
+    steps = np.arange(24)
+    decay = min(following / last, SLOWEST_DECAY)
+    unseen = last * np.cumprod(decay * STEEPENING**steps)
+    excess = 2 ** (steps / 2 + 0.25) - 1  # of a unit in each further bin, in radii
+    lost = np.array([unseen[at:] @ excess[: len(steps) - at] for at in steps])
+    return float(2 ** (np.sum(lost > max(TOLERATED * later_sd, 0.5)) / 2))
