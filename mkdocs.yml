@@ -18,6 +18,9 @@ nav:
       - The plan: plan.md
       - Python and the command line: api.md
       - Files and frames: files.md
+      - Distributions: families.md
+      - Tables and quantiles: tables.md
+      - Synthetic data: synthesis.md
       - Randomized response: randomized-response.md
       - The ledger: ledger.md
       - Spark: spark.md

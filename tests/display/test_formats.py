@@ -95,6 +95,22 @@ def test_a_notebook_gets_a_table():
         assert set(LABELS) <= set(texts(shown._repr_html_(), "td"))
 
 
+def test_a_release_shows_its_guarantee_and_analyses():
+    analyses = {LABELS[3]: {"formula": "x ~ 1", "share": 3}, "q": {"quantiles": [0.5], "of": "x"}}
+    plan = {"privacy": {"epsilon": 2, "delta": 1e-6}, "columns": {"x": {"min": 0, "max": 1}}}
+    release = nf.release({"x": [0, 1]}, plan | {"analyses": analyses})
+    expected = [LABELS[3], "x ~ 1 (gaussian)", "75%", "q", "quantiles of x", "25%"]
+    assert texts(release._repr_html_(), "td") == expected
+    assert "ε = 2, δ = 1e-06" in repr(release)
+
+
+def test_a_long_table_is_cut_short_only_when_it_was_not_asked_for():
+    fit = fit_of(tuple(f"term{at}" for at in range(600)))
+    assert "100 more rows" in repr(fit)
+    assert "term599" not in repr(fit) + fit._repr_html_()
+    assert "term599" in str(fit.summary())
+
+
 def test_records_are_safe_in_a_spreadsheet_and_valid_json(capsys):
     print_fits([fit_of(LABELS)], Style.csv)
     rows = list(csv.DictReader(io.StringIO(capsys.readouterr().out)))

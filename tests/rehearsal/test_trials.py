@@ -154,3 +154,10 @@ def test_the_command_prints_records_and_touches_no_ledger(cli, tmp_path):
     assert json.loads(done.stdout) == nf.rehearse(*files, trials=2, seed=5).records()
     assert (tmp_path / "a.svg").exists()
     assert not list(tmp_path.rglob("*ledger*"))
+
+
+def test_the_command_refuses_a_misspelt_goal_before_any_trial(cli, tmp_path):
+    folder = unpack(tmp_path / "demo")
+    done = cli("rehearse", folder / "acs.csv", folder / "plan.toml", "--width=1", "--term=agee")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert 'Did you mean "age"' in done.stderr

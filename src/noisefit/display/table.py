@@ -3,12 +3,13 @@
 import html
 import textwrap
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from noisefit.display.markup import latex_figures, latex_text, markdown_text
 from noisefit.display.text import aligned, printable
 
 NARROWEST = 78
+MOST_SHOWN = 500  # rows, unasked: a table of a million cells would hang a notebook
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -103,11 +104,20 @@ class Table:
     def __contains__(self, text: str) -> bool:
         return text in self.as_text()
 
-    def __repr__(self) -> str:
+    def __str__(self) -> str:
         return self.as_text()
 
+    def __repr__(self) -> str:
+        return self._shortened().as_text()
+
     def _repr_html_(self) -> str:
-        return self.as_html()
+        return self._shortened().as_html()
+
+    def _shortened(self) -> "Table":
+        if (more := len(self.cells) - 1 - MOST_SHOWN) <= 0:
+            return self
+        note = f"{more:,} more rows are not shown. Print the summary, or use tidy(), for them all."
+        return replace(self, cells=self.cells[: 1 + MOST_SHOWN], notes=(note, *self.notes))
 
     @property
     def _facts(self) -> list[str]:

@@ -83,7 +83,7 @@ class Prediction:
         centre, error = self.linear.estimate, self.linear.error
         step = SLOPE_STEP * (1 + np.abs(centre))
         slope = (self.mean(centre + step) - self.mean(centre - step)) / (2 * step)
-        return np.multiply(slope, error, out=error.copy(), where=np.isfinite(error))
+        return np.where(np.isfinite(error), slope, 1.0) * error
 
     def conf_int(self, alpha: float = 0.05) -> Matrix:
         check_alpha(alpha)

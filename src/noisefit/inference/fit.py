@@ -208,10 +208,10 @@ class Fit:
         return pd.Series(prediction.predicted_mean, prediction.index)
 
     def __repr__(self) -> str:
-        return str(self.summary())
+        return repr(self.summary())
 
     def _repr_html_(self) -> str:
-        return self.summary().as_html()
+        return self.summary()._repr_html_()
 
     def _ratio(self, wanted: bool) -> str | None:
         if wanted and self.ratio_name is None:

@@ -110,7 +110,7 @@ class Rehearsal:
         return least_epsilon(self.stage, goal, int(n), self.trials, progress)
 
     def __repr__(self) -> str:
-        return self.summary().as_text()
+        return repr(self.summary())
 
     def _repr_html_(self) -> str:
-        return self.summary().as_html()
+        return self.summary()._repr_html_()

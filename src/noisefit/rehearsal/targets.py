@@ -79,7 +79,7 @@ def _distribution(analysis: Distribution, plan: Plan, units: Units, weights: Vec
     statistic = family.statistic(encoding.data(units.columns).astype(float))
     mean = statistic @ weights
     influence = _by_unit((statistic - mean[:, None]) * weights, units)
-    steps = SLOPE_STEP * np.linalg.qr(influence.T, mode="r")  # along independent errors
+    steps = SLOPE_STEP * np.asarray(np.linalg.qr(influence.T, "r"))  # along independent errors
     with np.errstate(all="ignore"):
         slopes = (family.usual(mean + steps) - family.usual(mean - steps)) / (2 * SLOPE_STEP)
         values = family.usual(mean[None])[0]

@@ -50,21 +50,33 @@ def rehearse(
     >>> rehearsal.tidy()[["term", "truth", "unbounded"]].round(6).values.tolist()
     [['Intercept', 40.0, 0.0]]
     """
+    stage = staged(data, plan, seed, alpha, method, interval)
+    return run_trials(stage, epsilon, n, trials, progress)
+
+
+def staged(
+    data: object, plan: PlanLike, seed: int, alpha: float, method: str, interval: str
+) -> Stage:
+    """Read the table, and find what each analysis should come to."""
     plan = Plan.of(plan)
     check_alpha(alpha)
-    Options(method, interval, seed=seed)
-    trials = _whole("trials", trials)
-    check_limit(trials, MOST_TRIALS, "trials")
-    epsilons = [_epsilon(plan, one) for one in _listed("epsilon", epsilon, plan.privacy.epsilon)]
+    Options(method, interval, seed=seed)  # refuses a bad one, even if no analysis would use it
     population = population_of(data, plan)
+    targets = {name: target_of(name, plan, population) for name in plan.analyses}
+    return Stage(plan, population, targets, seed, alpha, {"method": method, "interval": interval})
+
+
+def run_trials(
+    stage: Stage, epsilon: object, n: object, trials: int, progress: Progress | None
+) -> Rehearsal:
+    plan, population, trials = stage.plan, stage.population, _whole("trials", trials)
+    epsilons = [_epsilon(plan, one) for one in _listed("epsilon", epsilon, plan.privacy.epsilon)]
     sizes = [_whole("n", one) for one in _listed("n", n, population.count)]
     cells = max(sizes) * population.rows // population.count * len(population.columns)
+    terms = sum(len(target.terms) for target in stage.targets.values())
+    check_limit(trials, MOST_TRIALS, "trials")
     check_limit(cells, MOST_CELLS, "cells in each resample")
-    targets = {name: target_of(name, plan, population) for name in plan.analyses}
-    terms = sum(len(target.terms) for target in targets.values())
     check_limit(terms * trials, MOST_INTERVALS, "intervals (terms times trials)")
-
-    stage = Stage(plan, population, targets, seed, alpha, {"method": method, "interval": interval})
     settings, done = list(product(sorted(set(sizes)), sorted(set(epsilons)))), count(1)
     total = trials * len(settings)
 

@@ -32,7 +32,7 @@ def command(
         Path, typer.Argument(help="A folder to make. If the name is taken, it gets a number.")
     ] = Path("noisefit-demo"),
 ) -> None:
-    """Make a release of census data and fit it, beside the non-private fit."""
+    """Release census data, and fit a model to the release."""
     from noisefit.demo import unpack
     from noisefit.demo.contrast import beside_nonprivate
     from noisefit.inference.published import load

@@ -50,38 +50,29 @@ def command(
     """Simulate a plan on public or made-up rows. Spends nothing, and releases nothing."""
     from noisefit import atomic
     from noisefit.cli.progress import progress
-    from noisefit.rehearsal.trials import rehearse
+    from noisefit.rehearsal.search import Goal, least_epsilon
+    from noisefit.rehearsal.trials import run_trials, staged
 
     if plot is not None:
         if plot.suffix.lower() not in PICTURES:
             raise NoisefitError(f"--plot names a file that ends in {', '.join(PICTURES)}.")
         atomic.check_writable(plot, overwrite=overwrite)
+    stage = staged(data, plan, seed, alpha, method, interval)
+    wanted = width, ratio, term, analysis
+    goal = Goal.of(stage, *wanted) if any(part is not None for part in wanted) else None
     with progress() as show:
-        rehearsal = rehearse(
-            data,
-            plan,
-            seed=seed,
-            epsilon=epsilon or None,
-            n=n or None,
-            trials=trials,
-            alpha=alpha,
-            method=method,
-            interval=interval,
-            progress=show,
-        )
+        rehearsal = run_trials(stage, epsilon or None, n or None, trials, show)
     if style in RECORD_WRITERS:
         print(RECORD_WRITERS[style](rehearsal.records()), end="")
     else:
         print_tables([rehearsal.summary()], style)
     if plot is not None:
         _draw(rehearsal, plot, overwrite)
-    if (width, ratio, term, analysis) == (None,) * 4:
+    if goal is None:
         return
     for size in rehearsal.sizes:
         with progress() as show:
-            least = rehearsal.least_epsilon(
-                width, ratio=ratio, term=term, analysis=analysis, n=size, progress=show
-            )
+            least = least_epsilon(stage, goal, size, trials, show)
         found = f"the least ε that is enough is {least:g}"
         if least == float("inf"):
             found = f"no ε is enough. It needs more {rehearsal.unit}, or a wider goal"
