@@ -77,6 +77,14 @@ def test_a_release_survives_a_round_trip_an_editor_and_another_json_library(file
     assert codec.decode(saved) == codec.decode(file)
 
 
+def test_a_plan_that_lists_infinity_or_nan_makes_a_release_that_loads(tmp_path):
+    plan = plan_of("levels")
+    job = {"levels": [1, float("inf")], "missing": [float("nan")]}
+    plan["columns"] = {"job": job, "w": {"min": 0, "max": 9}}
+    nf.release({"job": [1], "w": [1]}, plan).save(tmp_path / "r.json")
+    assert nf.load(tmp_path / "r.json").plan.columns["job"].labels == ("1", "inf")
+
+
 def test_a_release_cut_anywhere_is_refused(file):
     for length in [*range(0, len(file) - 1, len(file) // 200), len(file) - 2]:
         with pytest.raises(nf.NoisefitError, match="not a whole release"):

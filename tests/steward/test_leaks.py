@@ -56,8 +56,8 @@ def test_no_record_that_holds_rows_shows_them():
     units = Units(rows.columns, rows.length).select(rows.columns["pay"] == PAY)
     parts = [query.contributions(units) for query in queries]
     chunk = next(chunks(marked(), layout_of(plan)))()
-    shown = repr([rows, units, chunk, engine, vars(engine), queries, parts])
-    assert not found_in(shown)
+    shown = repr([rows, units, chunk, engine, vars(engine), parts])
+    assert not found_in(shown + repr(queries))  # a query may show arrays: its public settings
     assert "array(" not in shown
 
 

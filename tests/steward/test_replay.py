@@ -109,6 +109,18 @@ def test_public_columns_pass_the_replay_audit(unit):
         transcript(with_unit(table(), [AWKWARD[name][0] | kept]), plan, first)
 
 
+def test_rounds_on_a_sample_pass_the_replay_audit(monkeypatch):
+    def with_fixed_keys(data, plan, progress):
+        return nullcontext(choice.engine_for(data, plan, rng=np.random.default_rng(0)))
+
+    monkeypatch.setattr(run, "opened_engine", with_fixed_keys)
+    rows, plan = table(200_000), plan_of("linear", "logistic")
+    first = transcript(rows, plan)
+    assert any(query.rate < 1 for query in first.queries)
+    for unit in (HIGHEST, LOWEST):  # last, so that every other row keeps its key
+        transcript(pd.concat([rows, pd.DataFrame([unit])]), plan, first)
+
+
 def skip_the_mechanisms_clip(patch):
     on_grid = sums._on_grid
     patch.setattr(

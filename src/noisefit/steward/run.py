@@ -1,5 +1,6 @@
 """Making a release: check the budget, measure, pay, and only then show the result."""
 
+import json
 from collections.abc import Callable
 from math import sqrt
 from pathlib import Path
@@ -71,7 +72,9 @@ def release_to(
 
 def contents_of(plan: Plan, answers: dict[str, list[Measurement]]) -> Contents:
     """The public record. It is a function of the plan and the noisy answers, and nothing else."""
-    privacy, document = plan.privacy, plan.to_dict()
+    privacy = plan.privacy
+    # JSON has no inf or nan, which a plan may list as a level or as missing. They go as text.
+    document = json.loads(json.dumps(plan.to_dict()), parse_constant=lambda word: str(float(word)))
     document["privacy"].pop("ledger", None)  # the steward's folders are no business of the public
     guarantee = Guarantee(
         epsilon=privacy.epsilon,
