@@ -177,3 +177,9 @@ def test_another_encoding_is_asked_for_by_its_option(run, records, tmp_path):
     with pytest.raises(NoisefitError, match="--encoding"):
         run(line)
     assert records(f"{line} --encoding windows-1252")[0]["estimate"] == 0.5
+
+
+def test_a_spreadsheets_number_formats_are_not_misread(tmp_path):
+    (tmp_path / "a.csv").write_text("q;pay\n1,00E+00;2.000\n2,0;1,5\n")
+    table = rr.read_export(tmp_path / "a.csv", "q", yes=1, no=2, decimal=",")
+    assert table.to_dict("list") == {"q": [1, 0], "pay": [2000, 1.5]}

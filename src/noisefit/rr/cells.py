@@ -43,7 +43,8 @@ class Coding:
 def label(value: object) -> str:
     """One spelling for 1, 1.0 and "1". A missing value is the empty text."""
     if isinstance(value, str):
-        return re.sub(r"^(-?\d+)\.0+$", r"\1", value.strip())
+        # Exactly three zeros are kept, since 2.000 may be two thousand.
+        return re.sub(r"^(-?\d+)\.(?!000$)0+$", r"\1", value.strip())
     if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:
         return ""
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -128,7 +129,11 @@ def grouped(values: Any, what: str) -> tuple[Indices, list[str]]:
 
 
 def _spelling(value: object) -> str:
-    return re.sub(r"^(-?\d+),0+$", r"\1", folded(label(value)))
+    """A code without its letter case, or the number format that a spreadsheet gave it."""
+    word = folded(label(value))
+    if re.fullmatch(r"-?\d{1,9}([.,]0+|[.,]\d+e[+-]?\d\d?|e[+-]\d\d?)", word):
+        return label(float(word.replace(",", ".")))
+    return word
 
 
 def spellings(values: Any) -> list[str]:
