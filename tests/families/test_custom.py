@@ -4,7 +4,7 @@ import sys
 import numpy as np
 import pytest
 from distributions import CASES, released
-from scipy.special import gammaincinv, gammaln
+from scipy.special import digamma, gammaincinv, gammaln
 
 import noisefit as nf
 
@@ -93,3 +93,10 @@ def test_a_mean_outside_its_range_gives_a_one_sided_interval():
     low, high = nf.fit_noisy(family, mean=-0.05, n=1000, sigma=0.1).bounds()[0]
     assert low == -np.inf
     assert np.exp(high) == pytest.approx(0.2, rel=0.1)
+
+
+@pytest.mark.parametrize(("shape", "rate"), [(3, 1e-5), (50, 1e-4), (200, 1e3), (0.1, 1)])
+def test_the_solution_is_found_however_far_it_is_from_the_start(shape, rate):
+    mean = [digamma(shape) - np.log(rate), shape / rate]
+    fit = nf.fit_noisy(own_gamma("far"), mean, n=1000, sigma=0)
+    assert fit.estimate == pytest.approx([shape, rate], rel=1e-4)

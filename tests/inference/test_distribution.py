@@ -1,3 +1,4 @@
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -215,3 +216,12 @@ def test_the_variances_of_several_columns_are_covered_from_ten_rows():
     analysis = {"distribution": "normal", "of": ["a", "b"]}
     fits = [released({"a": a, "b": b}, columns, analysis, 1e4).fit() for a, b in draws]
     assert holds([fit.bounds() for fit in fits], [0, 0, 1, 0, 1]).mean(axis=0).min() > 0.92
+
+
+@pytest.mark.parametrize("change", [{"value": [1.0]}, {"value": [1e300] * 4}, {"noise_sd": 0.0}])
+def test_a_damaged_statistic_is_refused(change):
+    release = CASES["gamma"].release(CASES["gamma"].sample(2000), epsilon=1)
+    sums = release.released().last("statistic").sums
+    sums["features"] = msgspec.structs.replace(sums["features"], **change)
+    with pytest.raises(nf.NoisefitError, match="damaged"):
+        release.fit()

@@ -107,7 +107,7 @@ class Family(ExponentialFamily):
         return super().span(box)
 
     def natural(self, means: Matrix) -> Matrix:
-        return matching(self._moments, means, self._start)
+        return matching(self._moments, means, self._start, self._partition)
 
     def covariance(self, natural: Matrix) -> Matrix:
         return self._moments(natural)[2]

@@ -14,8 +14,13 @@ from noisefit.arrays import Mask, Matrix, Vector
 Box = Matrix  # columns by (low, high)
 Moments = Callable[[Matrix], tuple[Matrix, Matrix, Matrix]]  # mean, its Jacobian, covariance
 
-MOST_ITERATIONS, LEAST_STEP = 120, 1e-9
-SOLVED, ACCEPTABLE = 1e-20, 1e-12  # squared residuals, in standard deviations of one row
+MOST_ITERATIONS, LEAST_STEP = 300, 1e-30
+PATIENCE = 10  # steps in which a residual must halve; one that doesn't has no solution ahead
+SOLVED, ACCEPTABLE, NEAR = (
+    1e-20,
+    1e-12,
+    1e-3,
+)  # squared residuals, in standard deviations of one row
 
 # Standard scores for quadrature: fine in the middle, and out to 16 for a log's exponential tail.
 _EVEN = np.linspace(-2.8, 2.8, 641)
@@ -126,12 +131,20 @@ def solve_each(matrices: Matrix, vectors: Matrix) -> Matrix:
     return within(usable[:, None], solved / scale)
 
 
-def matching(moments: Moments, targets: Matrix, start: Matrix) -> Matrix:
-    """The parameters whose mean is each target, by damped Newton steps; NaN where there is none."""
+def matching(
+    moments: Moments,
+    targets: Matrix,
+    start: Matrix,
+    log_partition: Callable[[Matrix], Vector] | None = None,
+) -> Matrix:
+    """The parameters whose mean is each target, by damped Newton steps; NaN where there is none.
+
+    With the log partition, a step need only raise the likelihood, so the start may be far off.
+    """
     found = np.array(np.broadcast_to(start, targets.shape))
     misfit, steps = np.full(len(found), np.inf), np.ones(len(found))
     metrics = np.empty((*found.shape, found.shape[1]))
-    moves = np.zeros_like(found)
+    moves, earlier = np.zeros_like(found), misfit.copy()
     active = np.flatnonzero(np.isfinite(found + targets).all(axis=1))
     for iteration in range(MOST_ITERATIONS):
         if not len(active):
@@ -143,11 +156,19 @@ def matching(moments: Moments, targets: Matrix, start: Matrix) -> Matrix:
         # A step is judged in the metric of the point that it left, so that it can't cheat.
         here = np.sum(gap * solve_each(metrics[active], gap), axis=1) if iteration else there
         move = solve_each(jacobian, gap)
-        better = (np.abs(here) < misfit[active]) & np.isfinite(there + move.sum(axis=1))
+        better = np.abs(here) < misfit[active]
+        if log_partition is not None and iteration:
+            gain = np.sum(targets[active] * (tried - found[active]), axis=1)
+            rises = gain > log_partition(tried) - log_partition(found[active])
+            better = np.where(misfit[active] > NEAR, rises, better)
+        better &= np.isfinite(there + move.sum(axis=1))
         moved = active[better]
         found[moved], misfit[moved] = tried[better], there[better]
         metrics[moved], moves[moved] = covariance[better], move[better]
         steps[active] = np.where(better, np.minimum(4 * steps[active], 1), steps[active] / 4)
         going = better | ((misfit[active] > ACCEPTABLE) & (iteration > 0))
+        if log_partition is None and iteration % PATIENCE == 0:
+            going &= misfit[active] < earlier[active] / 2
+            earlier = misfit.copy()
         active = active[going & (misfit[active] > SOLVED) & (steps[active] > LEAST_STEP)]
     return within((misfit < ACCEPTABLE)[:, None], found)

@@ -97,7 +97,9 @@ def _fitted(
     with np.errstate(all="ignore"):
         read = uncertainty_of(released, design, columns, rows, options)
         if read is None:
-            return _with_note(heading, f"{TOO_FEW}, so the intervals are unbounded."), lambda: 1.0
+            return _with_note(
+                heading, f"{TOO_FEW}, so the intervals are unbounded and the estimates left at 0."
+            ), lambda: 1.0
         return _estimated(*read, design.matrix(columns, rows), heading), lambda: read[0].dispersion
 
 
