@@ -3,7 +3,8 @@
 Both see the same discrete rows at the same (ε, δ), and make one synthetic table with secure
 noise. MST picks its own pairs; noisefit's plan lists every pair, so it needs no look at the data.
 Error is the mean total variation distance from the real table, over all margins of one, two and
-three columns. Time is the process's CPU time, after a first run of each that is not counted.
+three columns. MST can round or sample its rows, and is credited with the better error of the two.
+Time is the process's CPU time.
 """
 
 import argparse
@@ -11,6 +12,7 @@ from contextlib import suppress
 from itertools import combinations
 from time import process_time
 
+import mbi  # noqa: F401 (so that importing JAX is not timed)
 import numpy as np
 import opendp.prelude as dp
 import pandas as pd
@@ -28,7 +30,7 @@ def ours(table, keys, epsilon):
         "columns": {name: {"levels": levels} for name, levels in keys.items()},
         "analyses": {"it": {"tables": list(combinations(keys, 2))}},
     }
-    return nf.release(table, plan).synthesize(copies=1)[0]
+    return nf.release(table, plan).synthesize(copies=1)
 
 
 def mst(table, keys, epsilon):
@@ -46,7 +48,8 @@ def mst(table, keys, epsilon):
     )
     query = context.query(rho=rho).select(*keys)
     released = query.contingency_table(keys=keys, algorithm=dp.mbi.MST()).release()
-    return released.synthesize().to_pandas().dropna()  # it adds a level for nulls
+    made = (released.synthesize(method=method) for method in ("round", "sample"))
+    return [rows.to_pandas().dropna() for rows in made]  # it adds a level for nulls
 
 
 def timed(method, table, keys, epsilon):
@@ -72,18 +75,17 @@ def main():
     parser.add_argument("--epsilon", type=float, nargs="+", default=[0.1, 1, 10])
     given = parser.parse_args()
     dp.enable_features("contrib")
-    for number, name in enumerate(given.only):
+    for name in given.only:
         binned = CASES[name].binned.select_dtypes("category")
         real = pd.DataFrame({column: binned[column].cat.codes.astype(int) for column in binned})
         keys = {column: list(range(len(binned[column].cat.categories))) for column in binned}
-        for method in (ours, mst) if number == 0 else ():
-            timed(method, real, keys, 1.0)
         for epsilon in given.epsilon:
             line, seconds = f"{name:9} {len(real):,} × {len(keys)} ε={epsilon:<4g}", []
             for method in ours, mst:
                 made, taken = timed(method, real, keys, epsilon)
                 seconds.append(taken)
-                errors = " ".join(f"{error(real, made.astype(int), k):.4f}" for k in (1, 2, 3))
+                best = (min(error(real, each.astype(int), k) for each in made) for k in (1, 2, 3))
+                errors = " ".join(f"{value:.4f}" for value in best)
                 line += f"  {method.__name__} {errors} in {seconds[-1]:.3f} s"
             print(f"{line}  {seconds[1] / seconds[0]:.0f} times as fast", flush=True)
 

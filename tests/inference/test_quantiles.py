@@ -22,7 +22,7 @@ def order_statistics(values):
     ("law", "bounds"),
     [
         (INCOME, (0, 2e6)),
-        (INCOME, (-1e15, 1e15)),
+        (INCOME, (-1e30, 1e30)),
         (stats.norm(1e6, 1), (0, 1e8)),
         (stats.norm(-3e-5, 1e-5), (-1, 1)),
     ],

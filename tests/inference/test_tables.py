@@ -180,6 +180,19 @@ def test_the_test_of_independence_holds_its_level_where_pearsons_fails_and_has_p
     assert released(people(30_000), LOOP, **design).independence("it", "ill", "job").pvalue < 1e-6
 
 
+def test_a_sparse_table_is_tested_near_the_nominal_level():
+    columns, rng = {name: {"levels": list(range(8))} for name in "ab"}, np.random.default_rng(0)
+    samples = (
+        {name: np.minimum(rng.geometric(0.55, 500) - 1, 7) for name in "ab"} for _ in range(200)
+    )
+    releases = (released(data, {"tables": [["a", "b"]]}, 1e4, 0, columns) for data in samples)
+    assert (
+        0.01
+        <= np.mean([one.independence("it", "a", "b").pvalue < 0.05 for one in releases])
+        <= 0.08
+    )
+
+
 def test_mistakes_are_named():
     release = released(people(500), {"tables": [["ill", "sex"], ["job"]]})
     with pytest.raises(NoisefitError, match="margin sex × job"):

@@ -118,8 +118,8 @@ def _encoder(
 def _note(copies: Copies, source: str, marker: str | None) -> str:
     stacked = f" The column {quoted(marker)} says which copy a row is from." if marker else ""
     about = (
-        f"Copies: {copies.count:,}, of {copies.rows:,} rows each.{stacked} No row is a real "
-        f"record. They were drawn from {source}"
+        f"Copies: {copies.count:,}, of {copies.rows:,} rows each.{stacked} "
+        f"They were drawn from {source}"
     )
     about, preserves = (
         textwrap.fill(printable(t), 100) for t in (about, copies.synthesizer.preserves)

@@ -14,6 +14,7 @@ BUNDLE_CELLS = 2**12  # a large clique is scaled once for each bundle of tables,
 MOST_SWEEPS = 200
 STALLED = 0.98  # noisy tables in a loop may fit no distribution; then the error stops falling
 CHUNK_VALUES = 2**21
+POINTS_A_BUCKET = 16  # in sampling: building the guide then costs a sixteenth of a plain search
 TINY = 1e-100  # keeps every cell possible, so that no ratio is 0/0
 
 
@@ -133,8 +134,10 @@ class Joint:
             given = np.zeros(count, dtype=np.intp)
             for name in clique.separator:
                 given = given * schema.sizes[name] + codes[name]
-            drawn = np.searchsorted(ladder, given + rng.random(count), side="right") - given * own
-            levels = np.unravel_index(np.minimum(drawn, own - 1), schema.shape(clique.own))
+            drawn = np.clip(_rungs(ladder, given + rng.random(count)) - given * own, 0, own - 1)
+            levels = (
+                np.unravel_index(drawn, schema.shape(clique.own)) if clique.own[1:] else [drawn]
+            )
             codes.update(zip(clique.own, levels, strict=True))
         return codes
 
@@ -187,3 +190,13 @@ class Joint:
         """For each clique, its separator's cell plus the conditional distribution function."""
         running = (np.cumsum(shares, axis=1) for shares in self.shares)
         return [(sums / sums[:, -1:] + np.arange(len(sums))[:, None]).ravel() for sums in running]
+
+
+def _rungs(ladder: Vector, points: Vector) -> Indices:
+    """How many rungs each point has passed. Only one that shares a bucket with a rung is sought."""
+    density = (len(points) // POINTS_A_BUCKET + 1) / ladder[-1]
+    guide = np.searchsorted(ladder, np.arange(ladder[-1] * density + 2) / density, side="right")
+    buckets = (points * density).astype(np.intp)
+    found, unsure = guide[buckets], np.flatnonzero((guide[1:] != guide[:-1])[buckets])
+    found[unsure] = np.searchsorted(ladder, points[unsure], side="right")
+    return np.asarray(found)

@@ -9,9 +9,9 @@ from noisefit.arrays import Matrix, Vector
 from noisefit.inference.tables.counts import Counts
 from noisefit.plan import limits
 
-MOST_CELLS = 4_000  # the test inverts a matrix of this order
-# A chi-squared law is wrong for cells that expect under a few rows and have little noise. Holding
-# each cell's variance to this many units makes the test conservative there instead.
+MOST_CELLS = 2_500  # the test inverts a matrix of this order
+# One row in a cell that expects almost none would swamp the statistic, unless noise hides it. So no
+# cell is weighted as if its variance were under this many units.
 LEAST_VARIANCE = 3.0
 
 
@@ -41,13 +41,18 @@ def independence(counts: Counts, first: str, second: str) -> IndependenceTest:
     expected = counts.unit * counts.total * np.outer(rows, columns).ravel()
     cell_noise = counts.inflation * counts.pooling.cell_variance(table, margin)
     padding = np.maximum(LEAST_VARIANCE * counts.unit**2 - expected - cell_noise, 0)
-    rest = counts.noise_covariance(functions) + contrasts * padding @ contrasts.T
-    null = rest + contrasts * expected @ contrasts.T
-    statistic, df = float(gaps @ np.linalg.solve(null, gaps)), float(rank)
-    if not counts.is_plain:  # Rao and Scott's second-order correction for the design
-        effects = np.linalg.solve(null, rest + counts.sampling_covariance(functions))
-        scale = np.sum(effects * effects.T) / np.trace(effects)
-        statistic, df = float(statistic / scale), float(np.trace(effects) / scale)
+    noise, binomial = counts.noise_covariance(functions), contrasts * expected @ contrasts.T
+    precision = np.linalg.inv(noise + binomial + contrasts * padding @ contrasts.T)
+
+    # Match the statistic's mean and variance, as in Rao and Scott's second-order correction. A
+    # sparse cell's count has heavier tails than a normal one, which adds to that variance.
+    effects = precision @ (
+        noise + (binomial if counts.is_plain else counts.sampling_covariance(functions))
+    )
+    leverage = counts.unit * np.sum(precision @ contrasts * contrasts, axis=0)
+    variance = 2 * np.sum(effects * effects.T) + (expected * leverage**2)[padding > 0].sum()
+    scale = variance / (2 * np.trace(effects))
+    statistic, df = float(gaps @ precision @ gaps / scale), float(np.trace(effects) / scale)
     return IndependenceTest(statistic, df, float(chdtrc(df, statistic)))
 
 

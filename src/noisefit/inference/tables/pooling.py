@@ -120,8 +120,7 @@ def _rotation(shape: tuple[int, ...]) -> Callable[[Matrix], Matrix]:
     """From cells (the last axis) to contrasts, or back: the map is its own inverse."""
     if prod(shape) > DENSE_CELLS:
         return partial(_reflected, shape=shape)
-    matrix = _reflected(np.eye(prod(shape)), shape)
-    return lambda values: values @ matrix
+    return partial(np.dot, b=_reflected(np.eye(prod(shape)), shape))
 
 
 def _reflected(values: Matrix, shape: tuple[int, ...]) -> Matrix:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -102,7 +102,7 @@ def fit_shares(counts: Counts, margins: Sequence[Margin]) -> Fit:
         terms=tuple(term for margin in margins for term in schema.terms(margin)),
         estimate=score.estimate,
         error=error,
-        covariance_of=lambda: _covariance(counts, margins, error),
+        covariance_of=partial(_covariance, counts, margins, error),
         noise_share=noise / (sampling + noise),
         rules={"score": score},
         facts=counts.facts,

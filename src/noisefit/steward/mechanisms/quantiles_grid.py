@@ -10,6 +10,7 @@ from noisefit.inference.ranks import Ranks
 
 FIRST_PIECES = 10
 DECADES = 9  # that the first grid follows toward zero, so that loose bounds cost little
+SMALLEST_POWER = -2  # under still looser bounds, every other decade is followed down to this one
 MOST_PIECES = 40  # that one round cuts a gap into
 MOST_NEW_EDGES = 400  # in one round: past this, noise piles up faster than precision is gained
 GUARDS = (1.5, 2.5, 5.0)  # edges kept at these multiples of a window, in case it misses
@@ -20,6 +21,7 @@ FINEST = 1e-12  # of a value's size; floats can't be told apart much below it
 def first_edges(low: float, high: float) -> Vector:
     top = ceil(log10(max(abs(low), abs(high))))
     sizes = [float(f"{digit}e{power}") for power in range(top - DECADES, top) for digit in (1, 3)]
+    sizes += [float(f"1e{power}") for power in range(SMALLEST_POWER, top - DECADES, 2)]
     signed = [0.0, *sizes, *np.negative(sizes)]
     inner = [*_round_numbers(low, high, FIRST_PIECES), *(x for x in signed if low < x < high)]
     return np.unique([low, *inner, high])
