@@ -152,6 +152,3 @@ def _analysis(name: str, given: object, columns: Mapping[str, Column]) -> Analys
         raise NoisefitError(f"{place} needs exactly one of {', '.join(KINDS)}.")
     kind = OneShot if has_public_covariates(table, columns) else KINDS[marks[0]]
     return read_section(kind, table, place)
-
-
-_column = column_of

@@ -12,7 +12,7 @@ from noisefit.errors import NoisefitError, quoted
 from noisefit.plan import limits
 from noisefit.plan.analysis import Privacy
 from noisefit.plan.columns import FileOptions
-from noisefit.plan.document import TABLES, Plan, _column
+from noisefit.plan.document import TABLES, Plan, column_of
 from noisefit.plan.sections import as_table, check_keys, plain, read_section
 from noisefit.steward.accounts import ledger_of, request_of
 from noisefit.steward.engines.choice import layout_of
@@ -85,7 +85,7 @@ def _check_parts(document: Mapping[str, Any], prefix: str, findings: Findings) -
         options = read_section(FileOptions, tables["file"], "file")
     for name, table in tables["columns"].items():
         with findings.noting(prefix):
-            columns[name] = _column(name, table)
+            columns[name] = column_of(name, table)
     broken = [f"uses {quoted(name)}" for name in tables["columns"] if name not in columns]
     for name, table in tables["analyses"].items() if columns else ():
         try:

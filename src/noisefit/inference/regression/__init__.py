@@ -57,8 +57,7 @@ def dispersion(released: Released[Regression]) -> float:
 def _estimate(model: Model, released: Released[Regression]) -> Estimate:
     width = model.width
     if not released.has("final"):
-        unknown, lost = np.full(width, np.nan), np.ones(width, dtype=bool)
-        return Estimate(unknown, np.zeros((width, width)), unknown, unknown, lost, ~lost)
+        return Estimate.unbounded(np.full(width, np.nan))
     final = released.last("final")
     basis = Basis.read(final, width)
     margins = margins_from(model.flat_margins(), released.measurements)
@@ -67,4 +66,4 @@ def _estimate(model: Model, released: Released[Regression]) -> Estimate:
     for answer in released.measurements:
         if answer.label == "pilot":
             course = course.after(Round.read(answer, width))
-    return estimate(course, final, basis.to_terms(model))
+    return estimate(model, course, final)

@@ -12,6 +12,7 @@ from noisefit.privacy.measurement import Measurement, NoisySum
 # the radius that they need. So a level is whitened as if it had at least this share, times 1/terms,
 LEVEL_SHARE = 0.6
 LEVEL_NOISES = 600  # or as many rows as this many noise deviations, if that is less.
+LEVERAGE = 1.3  # the most that any row should have, as a multiple of such a level's
 HESSIAN_FLOOR = 1.5  # in noise deviations: an eigenvalue that can't be told from zero
 LARGEST_MOVE = 8.0  # of any stand-in row's linear predictor in one round
 
@@ -49,22 +50,31 @@ class Course:
     step_is_noise: bool = False
     step_length: float = np.inf  # root mean square, in the linear predictor
 
-    def ridge(self, noise_sd: float) -> Matrix:
-        """What is added to a unit's mean Hessian before whitening: for rare levels, and a floor."""
+    def metric(self, noise_sd: float) -> tuple[Matrix, Matrix]:
+        """A unit's mean Hessian, and the ridge that is added to it before whitening.
+
+        `noise_sd` is that of a count of all the units, on the whole budget.
+        """
         standin = self.standin
-        width, count = len(self.coefficients), standin.count
-        curvature = standin.units @ standin.curvature(self.coefficients @ standin.terms) / count
+        width, count, terms = len(self.coefficients), standin.count, standin.terms
+        curvature = standin.curvature(self.coefficients @ terms)
+        mass = standin.units * curvature / count
+        hessian = (terms * mass) @ terms.T
         least = min(LEVEL_SHARE / width, LEVEL_NOISES * noise_sd / count)
-        ridge = COLLINEAR * np.eye(width)
+        ridge = COLLINEAR * mass.sum() * np.eye(width)
         for level in standin.levels:
-            lacking = np.hypot(least, level.share) - level.share
+            lacking = mass.sum() * (np.hypot(least, level.share) - level.share)
             ridge += lacking * level.shift @ level.shift.T / level.shift.shape[1]
-        return np.asarray(curvature * ridge)
+        # Rows that stand out even so, such as those of a rare cell, are given more weight in turn.
+        boost, most = np.ones_like(mass), LEVERAGE / least
+        for _ in range(2):
+            extra = (terms * (mass * (boost - 1))) @ terms.T
+            leverage = np.sum((_whitening(hessian + ridge + extra) @ terms) ** 2, axis=0)
+            boost *= np.maximum(leverage * np.minimum(curvature, mass.sum()) / most, 1)
+        return hessian, ridge + (terms * (mass * (boost - 1))) @ terms.T
 
     def whitening(self, noise_sd: float) -> Matrix:
-        """`noise_sd` is that of a count of all units on the whole budget."""
-        metric = self.standin.hessian(self.coefficients) / self.standin.count + self.ridge(noise_sd)
-        return np.asarray(np.linalg.inv(np.linalg.cholesky(floored(metric, 1e-14))), dtype=float)
+        return _whitening(np.add(*self.metric(noise_sd)))
 
     def after(self, pilot: Round) -> "Course":
         """Match the stand-in to the pilot's Hessian, and take a Newton step on it."""
@@ -110,3 +120,7 @@ def _safe_move(standin: StandIn, start: Vector, step: Vector, directions: Matrix
         if standin.glm.is_linear or (exists and np.abs(move @ standin.terms).max() < LARGEST_MOVE):
             return move
     return step / max(1, float(np.abs(step @ standin.terms).max()))
+
+
+def _whitening(metric: Matrix) -> Matrix:
+    return np.asarray(np.linalg.inv(np.linalg.cholesky(floored(metric, 1e-14))), dtype=float)

@@ -7,12 +7,14 @@ import numpy as np
 from noisefit.arrays import Mask, Matrix, Vector
 from noisefit.inference.regression.course import Course, Round
 from noisefit.inference.regression.curvature import bent, local_standin
-from noisefit.privacy.measurement import Measurement, NoisySum
+from noisefit.inference.regression.model import Model
+from noisefit.privacy.measurement import Measurement
 
 LOST_BELOW = 2.5  # noise deviations, for an eigenvalue of the Hessian
 MOST_DISTORTION = 0.5  # the variance that the Hessian's noise adds, as a share of the total
 MOST_LOADING = 0.05  # the share of a term's length that may lie in lost directions
 EXPLAINED = 0.5  # the share of a lost direction that a rare level or collinearity must account for
+LOST_EFFECT = 0.7  # a plausible effect of a lost level, in residual deviations
 TRACE_DOUBT = 0.25  # relative error of the score's total variance as read from a histogram
 GRID_STEP = 2.0**-18  # of a sum, relative to its radius
 
@@ -28,55 +30,51 @@ class Estimate:
     lost: Mask  # too little information in the Hessian
     runaway: Mask  # too close to separation
 
+    @classmethod
+    def unbounded(cls, values: Vector) -> "Estimate":
+        width = len(values)
+        unknown, lost = np.full(width, np.nan), np.ones(width, dtype=bool)
+        return cls(values, np.zeros((width, width)), unknown, unknown, lost, ~lost)
 
-def estimate(course: Course, final: Measurement, to_terms: Matrix) -> Estimate:
-    width = len(to_terms)
-    measured = Round.read(final, width)
-    contrasts = to_terms @ measured.whitening.T  # terms by whitened coordinates
-    start = to_terms @ measured.coefficients
-    sizes, axes = np.linalg.eigh(measured.hessian.array())
-    noise = measured.hessian.noise_sd
-    kept = _resolved(sizes, noise)
-    lost = _lost_terms(
-        contrasts, axes[:, ~kept], measured, course, float(final.setting("unit noise"))
-    )
-    if lost.all():
-        unknown = np.full(width, np.nan)
-        return Estimate(start, np.zeros((width, width)), unknown, unknown, lost, ~lost)
+
+def estimate(model: Model, course: Course, final: Measurement) -> Estimate:
+    width, standin = model.width, course.standin
+    measured, to_terms = Round.read(final, width), standin.basis.to_terms(model)
+    start, noise = to_terms @ measured.coefficients, measured.hessian.noise_sd
+    all_sizes, all_axes = np.linalg.eigh(measured.hessian.array())
+    kept = _resolved(all_sizes, noise)
+    if not kept.any() or not _spares_others(model, course, final, all_axes[:, ~kept]):
+        return Estimate.unbounded(start)
 
     # From here on, coordinates are the Hessian's own kept axes, in which it is diagonal.
-    sizes, axes, whole = sizes[kept], axes[:, kept], np.maximum(sizes, noise)
+    sizes, axes = all_sizes[kept], all_axes[:, kept]
+    on_all_axes = to_terms @ measured.whitening.T @ all_axes
+    contrasts, left_out = on_all_axes[:, kept], np.sum(on_all_axes[:, ~kept] ** 2, axis=1)
+    lost = left_out > MOST_LOADING * np.sum(on_all_axes**2, axis=1)
     score = axes.T @ measured.score.array()
     step = score / sizes
-    spread = final.sum("spread", "gram", width)
-    sampling, doubt = _score_covariance(spread, axes, sizes, score, course.standin.count, final)
-    rounding = (course.standin.count * GRID_STEP * measured.score.radius) ** 2 / 12
-    added = measured.score.noise_sd**2 + rounding
-    allowance = axes.T @ final.setting("allowance", width, width) @ axes
-    variances = (np.diag(sampling + allowance) + added) / sizes**2
-    distortion = noise**2 / 2 * np.sum(sizes**-2.0)
-    added += noise**2 / 2 * (step @ step + variances.sum()) / (1 - distortion)
-    total = sampling + allowance + added * np.eye(len(sizes))
+    sampling, doubt = _score_covariance(final, axes, sizes, score, standin.count)
+    total = sampling + axes.T @ final.setting("allowance", width, width) @ axes
+    rounding = (standin.count * GRID_STEP * measured.score.radius) ** 2 / 12
+    total += (measured.score.noise_sd**2 + rounding) * np.eye(len(sizes))
+    # The Hessian's noise acts on the true step, whose length includes the estimate's own error.
+    length = step @ step + np.diag(total) @ sizes**-2.0
+    total += noise**2 / 2 * length / (1 - noise**2 / 2 * np.sum(sizes**-2.0)) * np.eye(len(sizes))
 
-    contrasts = contrasts @ axes
     gains = contrasts / sizes  # each term's response to the score
     variance = np.sum(gains @ total * gains, axis=1)
     share = 1 - np.sum(gains @ sampling * gains, axis=1) / np.maximum(variance, 1e-300)
     df = _degrees_of_freedom(gains, sizes, total, doubt, noise)
     covariance, runaway = total / np.outer(sizes, sizes), np.zeros(width, dtype=bool)
-    if not course.standin.glm.is_linear:
-        all_axes = np.linalg.eigh(measured.hessian.array())[1]
-        hessian = measured.unwhitened((all_axes * whole) @ all_axes.T)
-        local = local_standin(course.standin, measured, hessian, axes, sizes)
+    if not model.glm.is_linear:
+        hessian = measured.unwhitened((all_axes * np.maximum(all_sizes, noise)) @ all_axes.T)
+        local = local_standin(standin, measured, hessian, axes, sizes)
         step, covariance, runaway = bent(local, step, covariance, contrasts)
-    return Estimate(
-        start + contrasts @ step,
-        contrasts @ covariance @ contrasts.T,
-        share,
-        df,
-        lost,
-        runaway & ~lost,
-    )
+    # A slight loading on a lost direction, beyond what noise gives, lets in some of its effect.
+    left_out -= 2 * noise**2 * np.sum(gains**2, axis=1) * np.sum(~kept)
+    omitted = np.maximum(left_out, 0) * LOST_EFFECT**2 * np.trace(sampling) / sizes.sum() / width
+    covariance = contrasts @ covariance @ contrasts.T + np.diag(omitted)
+    return Estimate(start + contrasts @ step, covariance, share, df, lost, runaway & ~lost)
 
 
 def _resolved(sizes: Vector, noise: float) -> Mask:
@@ -86,29 +84,30 @@ def _resolved(sizes: Vector, noise: float) -> Mask:
     return np.asarray(clear & (distortions < MOST_DISTORTION))
 
 
-def _lost_terms(
-    contrasts: Matrix, lost_axes: Matrix, measured: Round, course: Course, unit_noise: float
-) -> Mask:
-    """The terms that depend on a lost direction.
+def _spares_others(model: Model, course: Course, final: Measurement, lost_axes: Matrix) -> bool:
+    """Whether the terms that don't load on the lost directions can do without them.
 
-    Leaving out a rare level or an exact collinearity spares the other terms. Any other direction
-    might confound every one of them, however little they seem to load on it.
+    They can if each is a matter of a few rows, or of exact collinearity. Any other direction
+    might confound every term, however little the term seems to load on it.
     """
-    directions = measured.whitening.T @ lost_axes
-    explained = np.linalg.eigvalsh(directions.T @ course.ridge(unit_noise) @ directions)
-    if explained.min(initial=1.0) < EXPLAINED:
-        return np.ones(len(contrasts), dtype=bool)
-    loading = np.sum((contrasts @ lost_axes) ** 2, axis=1) / np.sum(contrasts**2, axis=1)
-    return np.asarray(loading > MOST_LOADING)
+    if not lost_axes.size:
+        return True
+    whitening = final.setting("whitening", model.width, model.width)
+    ridge = whitening @ course.metric(float(final.setting("unit noise")))[1] @ whitening.T
+    discrete = [all(f.is_condition for f in feature.factors) for feature in model.design.features]
+    among_levels = np.linalg.qr(np.linalg.inv(whitening).T[:, discrete])[0]
+    explained = lost_axes.T @ (ridge + among_levels @ among_levels.T) @ lost_axes
+    return bool(np.linalg.eigvalsh(explained)[0] >= EXPLAINED)
 
 
 def _score_covariance(
-    spread: NoisySum, axes: Matrix, sizes: Vector, score: Vector, count: float, final: Measurement
+    final: Measurement, axes: Matrix, sizes: Vector, score: Vector, count: float
 ) -> tuple[Matrix, float]:
     """The score's sampling covariance, and the variance of the error in one diagonal entry.
 
     The measured matrix is shrunk toward a multiple of the Hessian by its signal-to-noise ratio.
     """
+    spread = final.sum("spread", "gram", len(axes))
     values, noise, width = axes.T @ spread.array() @ axes, spread.noise_sd**2, len(sizes)
     shape = sizes / sizes.sum()
     total, unsure = shape @ np.diag(values) / (shape @ shape), noise / (shape @ shape)

@@ -13,6 +13,7 @@ from noisefit.privacy.measurement import Measurement, NoisySum
 CERTAIN, LIKELY = 4.2, 1.5
 OCTAVES = 24  # toward zero, so that bounds a thousand times too loose cost nothing
 ZOOM_BINS = 16
+HEDGE = 0.01
 BLURRED = 0.2  # the share of a column's variance that may come from the width of its bins
 
 
@@ -25,8 +26,21 @@ class Margin:
     has_levels: bool = False
 
     @classmethod
-    def flat(cls, edges: Vector, has_levels: bool) -> "Margin":
-        return cls(edges, np.diff(edges) / np.ptp(edges), has_levels)
+    def of_levels(cls, count: int) -> "Margin":
+        return cls(np.arange(count + 1.0), np.full(count, 1 / count), has_levels=True)
+
+    @classmethod
+    def of_numbers(cls, low: float, high: float) -> "Margin":
+        """Flat over eighths of the range, and octaves down toward zero."""
+        high = max(high, low + 1e-12 * abs(low), low + 1e-60)  # an outcome may be constant
+        octaves = (high - low) * 2.0 ** -np.arange(4, OCTAVES)
+        near_zero = np.concatenate([-octaves, octaves])
+        inside = near_zero[(low < near_zero) & (near_zero < high)]
+        return cls.flat(np.union1d(np.linspace(low, high, 9), inside))
+
+    @classmethod
+    def flat(cls, edges: Vector) -> "Margin":
+        return cls(edges, np.diff(edges) / np.ptp(edges))
 
     def measured(self, counts: NoisySum) -> "Margin":
         if self.has_levels:
@@ -38,7 +52,7 @@ class Margin:
 
     def zoomed(self, first: int, counts: NoisySum) -> "Margin":
         """With two bins, from this one, replaced by finer ones."""
-        finer = Margin.flat(self.zoom_edges(first), has_levels=False).measured(counts)
+        finer = Margin.flat(self.zoom_edges(first)).measured(counts)
         inside = finer.shares * self.shares[first : first + 2].sum()
         return Margin(
             np.concatenate([self.edges[:first], finer.edges, self.edges[first + 3 :]]),
@@ -50,13 +64,28 @@ class Margin:
 
     def blurred_at(self) -> int | None:
         """The first of two bins too coarse to show the column's spread, if there are such."""
-        within = self.shares * np.diff(self.edges) ** 2 / 12
-        between = self.shares @ (self.middles - self.mean) ** 2
-        if self.has_levels or within.sum() < BLURRED * (within.sum() + between):
+        if not self._is_blurred:
             return None
-        first = int(np.argmax(within[:-1] + within[1:]))
-        resolvable = np.diff(self.zoom_edges(first)).min() > 1e-12 * np.abs(self.edges).max()
-        return first if resolvable else None
+        first = int(np.argmax(self._within[:-1] + self._within[1:]))
+        finest = max(2.0**-OCTAVES * np.ptp(self.edges), 1e-12 * np.abs(self.edges).max())
+        return first if np.diff(self.zoom_edges(first)).min() > finest else None
+
+    def hedged(self) -> "Margin":
+        """If all that shows is one value, the spread lies in a few others, anywhere in the bounds."""
+        if not self._is_blurred:
+            return self
+        return Margin(
+            self.edges, (1 - HEDGE) * self.shares + HEDGE * Margin.flat(self.edges).shares
+        )
+
+    @property
+    def _within(self) -> Vector:
+        return self.shares * np.diff(self.edges) ** 2 / 12
+
+    @property
+    def _is_blurred(self) -> bool:
+        within, between = self._within.sum(), self.shares @ (self.middles - self.mean) ** 2
+        return not self.has_levels and within >= BLURRED * (within + between)
 
     @property
     def middles(self) -> Vector:
@@ -72,14 +101,6 @@ class Margin:
         bins = np.searchsorted(below, ranks, side="right") - 1
         inside = np.minimum((ranks - below[bins]) / shares[bins], 1)
         return np.asarray(self.edges[bins] + inside * np.diff(self.edges)[bins])
-
-
-def numeric_edges(low: float, high: float) -> Vector:
-    """Eighths of the range, and octaves down toward zero."""
-    eighths = np.linspace(low, high, 9)
-    octaves = (high - low) * 2.0 ** -np.arange(4, OCTAVES)
-    near_zero = np.concatenate([-octaves, octaves])
-    return np.union1d(eighths, near_zero[(low < near_zero) & (near_zero < high)])
 
 
 def bins_of(values: Vector, edges: Vector) -> Indices:

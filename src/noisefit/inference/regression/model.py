@@ -1,19 +1,22 @@
 """A regression as its plan describes it, and the coordinates in which it is measured."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import groupby
 from math import prod
+from operator import itemgetter
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from noisefit.arrays import Matrix, Vector
+from noisefit.arrays import Columns, Matrix, Vector
 from noisefit.families.glm import GLMS, Glm
-from noisefit.inference.regression.margins import Margin, numeric_edges
-from noisefit.plan.columns import Categorical
+from noisefit.inference.regression.margins import Margin
+from noisefit.plan.columns import Categorical, Numeric
 from noisefit.plan.design import Design
 from noisefit.plan.document import Plan
-from noisefit.plan.quantity import Declared
+from noisefit.plan.quantity import Declared, Quantity
 from noisefit.plan.regression import Regression
 from noisefit.privacy.measurement import Measurement, damaged
 
@@ -39,11 +42,37 @@ class Model:
     def width(self) -> int:
         return len(self.design.features)
 
-    @property
+    @cached_property
+    def conditions(self) -> dict[str, Quantity]:
+        """Factors such as I(x > 5). Each may be rare, so it has a margin of its own, as levels do."""
+        factors = (factor for feature in self.design.features for factor in feature.factors)
+        return {f.name: f for f in factors if f.is_condition and f.name not in self.declared}
+
+    @cached_property
+    def standin_design(self) -> Design:
+        """The design, reading each condition from a column of that name."""
+        read = {
+            name: replace(factor, columns=(name,), compute=itemgetter(name))
+            for name, factor in self.conditions.items()
+        }
+        features = [
+            replace(feature, factors=tuple(read.get(f.name, f) for f in feature.factors))
+            for feature in self.design.features
+        ]
+        return replace(self.design, features=tuple(features))
+
+    @cached_property
     def columns(self) -> dict[str, str]:
-        """The columns that have a margin, by the margin's name."""
-        names = [*self.design.covariates, *([] if self.weight is None else [self.weight])]
+        """The columns and conditions that have a margin, by the margin's name."""
+        names = [*self.standin_design.covariates, *([] if self.weight is None else [self.weight])]
         return {f"column {name}": name for name in names}
+
+    def values(self, margin: str, columns: Columns) -> NDArray[Any]:
+        """What a margin counts, for each row."""
+        if margin == OUTCOME:
+            return self.design.outcome.values(columns)
+        name = self.columns[margin]
+        return self.conditions[name].values(columns) if name in self.conditions else columns[name]
 
     @property
     def has_bounded_residual(self) -> bool:
@@ -71,22 +100,16 @@ class Model:
     def flat_margins(self) -> dict[str, Margin]:
         """The bins of every histogram, with no more than the bounds known."""
         outcome = self.design.outcome
-        spans: dict[str, int | tuple[float, float]] = {
-            OUTCOME: 2
-            if outcome.is_condition
-            else (outcome.low, max(outcome.high, outcome.low + 1e-9))
-        }
+        if outcome.is_condition:
+            margins = {OUTCOME: Margin.of_levels(2)}
+        else:
+            margins = {OUTCOME: Margin.of_numbers(outcome.low, outcome.high)}
         for key, name in self.columns.items():
-            column = self.declared[name]
-            spans[key] = (
-                len(column.levels) if isinstance(column, Categorical) else (column.low, column.high)
-            )
-        margins = {
-            key: Margin.flat(np.arange(span + 1.0), True)
-            if isinstance(span, int)
-            else Margin.flat(numeric_edges(*span), False)
-            for key, span in spans.items()
-        }
+            column = self.declared.get(name)
+            if isinstance(column, Numeric):
+                margins[key] = Margin.of_numbers(column.low, column.high)
+            else:
+                margins[key] = Margin.of_levels(2 if column is None else len(column.levels))
         if self.by_person:
             edges = 2 ** np.arange(-0.25, np.log2(MOST_ROWS), 0.5)
             margins[ROWS] = Margin(edges, np.eye(len(edges) - 1)[0])

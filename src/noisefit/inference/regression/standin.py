@@ -48,7 +48,7 @@ class StandIn:
     ) -> "StandIn":
         length = max(LEAST_ROWS, ROWS_A_TERM * model.width)
         columns, units = _drawn(model, margins, length)
-        terms = model.design.matrix(columns, length)
+        terms = model.standin_design.matrix(columns, length)
         basis = basis or Basis.of(model, terms)
         terms = basis.standardised(terms)
         weight = np.ones(length) if model.weight is None else columns[model.weight]
@@ -56,7 +56,9 @@ class StandIn:
             weight = weight * margins[ROWS].quantiles(ranks(length, len(margins)))
         low, high = model.design.outcome.low, model.design.outcome.high
         slack = (high - low) * 1e-9 + 1e-50  # keeps the link finite
-        outcome = float(np.clip(margins[OUTCOME].mean, low + slack, max(high - slack, low + slack)))
+        outcome = float(
+            np.clip(margins[OUTCOME].hedged().mean, low + slack, max(high - slack, low + slack))
+        )
         levels = _rare_levels(model, margins, columns, basis, terms)
         return cls(model.glm, basis, terms, units * count / units.sum(), weight, outcome, levels)
 
@@ -86,7 +88,7 @@ class StandIn:
         return np.asarray((before - after) * (self.units * self.weight))
 
     def matched(self, coefficients: Vector, hessian: Matrix) -> "StandIn":
-        """Bent to have about this Hessian: rare levels by their weight, the rest by a linear map."""
+        """Bent to have about this Hessian: rare levels by weight, the rest by a linear map."""
         own, units = self.hessian(coefficients), self.units.copy()
         for level in self.levels:
             if (marks := level.indicator) is not None:
@@ -143,7 +145,7 @@ def _drawn(model: Model, margins: dict[str, Margin], length: int) -> tuple[Colum
     for stream, (key, name) in enumerate(model.columns.items()):
         margin = margins[key]
         if not margin.has_levels:
-            columns[name] = margin.quantiles(ranks(length, stream))
+            columns[name] = margin.hedged().quantiles(ranks(length, stream))
             continue
         drawn = np.maximum(margin.shares, min(ROWS_A_LEVEL / length, 1 / len(margin.shares)))
         levels = margin.quantiles(ranks(length, stream), drawn / drawn.sum())
@@ -161,7 +163,7 @@ def _rare_levels(
         if not margin.has_levels:
             continue
         usual = {**columns, name: np.full_like(codes, margin.shares.argmax())}
-        shifts = terms - basis.standardised(model.design.matrix(usual, len(codes)))
+        shifts = terms - basis.standardised(model.standin_design.matrix(usual, len(codes)))
         for code in np.flatnonzero(margin.shares < min(RARE, margin.shares.max())):
             if (members := codes == code).any():
                 found.append((members, float(margin.shares[code]), shifts[:, members]))

@@ -14,6 +14,7 @@ from noisefit.steward.mechanisms.regression.final import Clipping, final_round
 from noisefit.steward.mechanisms.regression.frame import Frame
 from noisefit.steward.mechanisms.regression.histograms import learn_margins
 from noisefit.steward.mechanisms.regression.pilot import run_pilots
+from noisefit.steward.mechanisms.regression.radii import SPARE
 from noisefit.steward.mechanisms.regression.tail import choose_clipping
 
 COUNT_SHARE = 0.005
@@ -40,7 +41,7 @@ def measure(analysis: Regression, inquiry: Inquiry) -> Asking[None]:
 
     rate = _rate(count, _pilot_sample(model, standin, unit_noise))
     share = float(np.clip(2 * _base_share(model, count * rate / unit_noise), 0.005, 0.09))
-    score_scale = _score_scale(model, standin, margins[OUTCOME])
+    score_scale = _score_scale(model, standin, margins[OUTCOME].hedged())
     course, score_scale = yield from run_pilots(model, inquiry, course, score_scale, share, rate)
 
     frame = Frame.at(model, course, unit_noise, score_scale)
@@ -51,7 +52,7 @@ def measure(analysis: Regression, inquiry: Inquiry) -> Asking[None]:
 
 
 def _within_the_bounds(model: Model, inquiry: Inquiry, count: float) -> Asking[None]:
-    """With too few units to learn from, one round at the largest score still serves a simple model."""
+    """With too few units to learn from, one round at the largest score serves a simple model."""
     is_simple = model.glm.is_linear or not model.design.covariates
     if model.by_person or not is_simple:
         return
@@ -59,7 +60,7 @@ def _within_the_bounds(model: Model, inquiry: Inquiry, count: float) -> Asking[N
     frame = Frame.at(model, Course(standin, standin.start()), inquiry.noise_sd(1), 1.0)
     score_cap, hessian_cap = frame.caps()
     if score_cap > 0:
-        yield final_round(frame, inquiry, standin, Clipping(score_cap, 3.5 * hessian_cap))
+        yield final_round(frame, inquiry, standin, Clipping(score_cap, SPARE * hessian_cap))
 
 
 def _base_share(model: Model, count_in_noises: float) -> float:

@@ -13,8 +13,9 @@ from noisefit.steward.mechanisms.inquiry import Inquiry
 from noisefit.steward.mechanisms.regression.frame import Frame
 
 # Most units lie far inside the score's radius, and so have norm to spare for the two matrices.
-SCORE_LOAD = 0.9
-SPREAD_RADIUS = 1.4  # times the score's
+# Even one at the radius has room for its whole square: shrinking that would shrink the intervals.
+SCORE_LOAD = 0.87
+SPREAD_RADIUS = 1.75  # times the score's
 
 
 @dataclass(frozen=True)
@@ -42,23 +43,19 @@ def final_round(frame: Frame, inquiry: Inquiry, standin: StandIn, clipping: Clip
     def contributions(units: Units) -> dict[str, Part]:
         batch = frame.evaluate(units)
         kept = radius / np.maximum(batch.score_norm, radius)
+        kept = np.minimum(kept, batch.down_weights(clipping.hessian_radius))
         used = np.square(kept * batch.score_norm * (1 / radius))
-        wanted = np.square(batch.hessian_norm * (1 / clipping.hessian_radius))
-        wanted += np.square(used * SPREAD_RADIUS**-2)
+        room = 1 - SCORE_LOAD * used - np.square(used * SPREAD_RADIUS**-2)
+        parts = {"score": batch.scaled_score(kept), "spread": batch.scaled_score(kept)}
         if "residuals" in blocks:
             squares = batch.weighted(batch.residual**2) / blocks["residuals"].radius ** 2
-            wanted += np.square(units.total(squares, 1e-2))
-        room = 1 - SCORE_LOAD * used
-        fits = np.sqrt(room / np.maximum(wanted, room))
-        parts = {
-            "score": batch.scaled_score(kept),
-            "hessian": batch.scaled_hessian(fits),
-            "spread": batch.scaled_score(kept * np.sqrt(fits)),
-        }
-        if "residuals" in blocks:
-            parts["residuals"] = Part(
-                batch.residual[None], np.sqrt(batch.weighted(units.to_rows(fits)))
-            )
+            wanted, most = units.total(squares, 1e-2), np.sqrt(room / 2)
+            fits = most / np.maximum(wanted, most)
+            scale = np.sqrt(batch.weighted(units.to_rows(fits)))
+            parts["residuals"] = Part(batch.residual[None], scale)
+            room -= np.square(wanted * fits)
+        most = clipping.hessian_radius * np.sqrt(room)
+        parts["hessian"] = batch.scaled_hessian(most / np.maximum(batch.hessian_norm, most))
         return parts
 
     settings = frame.settings | {

@@ -15,6 +15,7 @@ from noisefit.privacy.units import Units, squared_norms
 
 STEPS = 2.0**16  # in one standard deviation of a term
 FARTHEST = 2.0**22  # standard deviations; a row beyond is clipped to nothing like its score anyway
+OUT_OF_STEP = 2.0  # how much harder than its score a unit's Hessian may be clipped
 MOST_CORNERS = 2**10
 
 
@@ -146,6 +147,15 @@ class Evaluated:
         return self.units.total(
             self.weighted(residual) * np.sqrt(self.leverage), self.frame.score_scale
         )
+
+    def down_weights(self, hessian_radius: float) -> Vector:
+        """For the score of a unit whose Hessian is clipped hard, so that the two stay in step."""
+        expected = self.hessian_norm
+        if self.frame.model.glm.is_curved_by_outcome:
+            curvature = self.weighted(self.frame.model.glm.curvature(self.mean, self.mean))
+            expected = self.units.total(curvature * self.leverage)
+        most = OUT_OF_STEP * hessian_radius
+        return most / np.maximum(expected, most)
 
     def scaled_score(self, factors: Vector) -> Part:
         return Part(self.score.values, self.score.scale * factors)

@@ -14,11 +14,15 @@ from noisefit.privacy.measurement import NoisySum
 from noisefit.steward.mechanisms.regression.extrapolation import Tail
 
 # Three places in the tail, by the units beyond each, in noise deviations.
-EDGE, SLOPE, SHOULDER = 1.5, 6, 12
+EDGE, SLOPE, SHOULDER = 1.5, 6, 22
 LEAST_SHOULDER = 60
-USUAL, HEAVIEST = 0.3, 0.6  # heaviness is the reciprocal of the tail's index, from shoulder to edge
+USUAL, HEAVIEST = (
+    0.3,
+    0.65,
+)  # heaviness is the reciprocal of the tail's index, from shoulder to edge
 BEYOND_SLOPE = 4.6  # the radius over the slope, for one term
 CANCELLING = 0.6  # the power by which it falls with the terms, as clipped scores then cancel
+POINTING = 2.0
 NEAR_EDGE = 0.7, 1.8  # the least and the most that this radius may be, over the edge
 # A group too small to see has about `noise` units. If it holds at most a set share of the
 # variance, it lies within a multiple of sqrt(count / noise) deviations. The radius keeps pace.
@@ -63,6 +67,8 @@ class Outlook:
         least, most = (edge * near for near in NEAR_EDGE)
         learnt = BEYOND_SLOPE * self._reach(SLOPE) / self.width**CANCELLING
         learnt = max(min(learnt, most) * self.caution.radius, least, edge * (1 - self._hidden))
+        # A heavy tail that points one way doesn't cancel at all.
+        learnt *= np.linalg.eigvalsh(self._concentration(POINTING * max(self._heaviness, 0)))[-1]
         crowded = 1 + 100 * noise / self.count  # so few units that the edge is hardly in the tail
         insured = insured_radius(self.tail.squares(1.4 * edge), self.width, noise)
         insured *= exp(INSURANCE_BY_HEAVINESS * self._heaviness)

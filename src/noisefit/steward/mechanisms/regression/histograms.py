@@ -6,7 +6,7 @@ import numpy as np
 
 from noisefit.arrays import Vector
 from noisefit.inference.regression.margins import Margin, bins_of, margins_from
-from noisefit.inference.regression.model import OUTCOME, ROWS, Model
+from noisefit.inference.regression.model import ROWS, Model
 from noisefit.privacy.query import Block, Part, Query
 from noisefit.privacy.units import Units
 from noisefit.steward.mechanisms.inquiry import Asking, Inquiry
@@ -54,10 +54,7 @@ def _histograms(
             if name == ROWS:
                 parts[name] = Part(bins_of(sizes.astype(float), edges))
                 continue
-            if name == OUTCOME:
-                values = model.design.outcome.values(units.columns)
-            else:
-                values = units.columns[model.columns[name]]
+            values = model.values(name, units.columns)
             parts[name] = Part(values if has_levels else bins_of(values, edges), one_in_all)
         return parts
 

@@ -98,7 +98,7 @@ def _round(
         batch = frame.evaluate(units)
         # Clipping a yes or no by its actual score would drop the rare one, and the steps run away.
         norms = batch.potential_norm() if frame.model.has_bounded_residual else batch.score_norm
-        kept = radius / np.maximum(norms, radius)
+        kept = np.minimum(radius / np.maximum(norms, radius), batch.down_weights(most))
         room = most * np.sqrt(1 - SCORE_LOAD * (kept * batch.score_norm / radius) ** 2)
         return {
             "score": batch.scaled_score(kept),

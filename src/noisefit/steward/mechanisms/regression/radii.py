@@ -7,6 +7,7 @@ from noisefit.inference.regression.standin import StandIn
 from noisefit.steward.mechanisms.regression.frame import Frame, largest_residual
 
 LOST_MASS = 0.04  # what a pilot may clip away: it only has to land near the answer
+SPARE = 7.0  # times the largest Hessian: a radius that fits it in beside the largest score
 HESSIAN_NOISE = 0.1  # in spectral norm, that the final Hessian can bear
 OBSERVED_SPREAD = 2.0  # a gamma's Hessian varies with the outcome, which the stand-in leaves out
 
@@ -27,9 +28,8 @@ def hessian_norms(frame: Frame, standin: StandIn) -> Vector:
 
 def hessian_radius(frame: Frame, standin: StandIn, lost: float = LOST_MASS) -> float:
     norms = hessian_norms(frame, standin)
-    by_outcome = np.ptp(standin.glm.curvature(np.array([1.0, 2.0]), np.full(2, 0.5))) > 0
     return radius_losing(norms, norms * standin.units, lost) * (
-        OBSERVED_SPREAD if by_outcome else 1
+        OBSERVED_SPREAD if standin.glm.is_curved_by_outcome else 1
     )
 
 
@@ -39,7 +39,8 @@ def final_hessian_radius(frame: Frame, standin: StandIn, noise: float, cap: floa
     needed = hessian_radius(frame, standin, LOST_MASS / 2)
     if (slack := harmless / needed) > 1:
         needed = min(hessian_radius(frame, standin, LOST_MASS / 2 / slack**2), harmless)
-    return float(min(1.15 * needed * max(harmless / needed, 1) ** 0.4, 3.5 * cap))
+    slack = harmless / needed
+    return float(min(1.15 * needed * max(slack**0.4, min(slack, 1.5), 1), SPARE * cap))
 
 
 def potential_radius(frame: Frame, standin: StandIn, residual: float | None = None) -> float:

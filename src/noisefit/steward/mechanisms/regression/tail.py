@@ -23,6 +23,7 @@ SHARE, BOUNDED_SHARE = 0.22, 0.12  # a yes or no has a tail only through its lev
 BELOW, MOST_BINS = 3, 44  # octaves under a typical score at which the histogram starts; its length
 HESSIAN_BINS = 8  # octaves
 HESSIAN_LOSS = 0.05  # of one direction's worth, that clipping visible groups may cost
+MOST_HESSIAN_NOISE = 0.45  # in spectral norm; past this, such groups are down-weighted instead
 NEAR_ASIDE, FAR_ASIDE = 0.7, 0.35  # of a large score's norm, spent on telling its direction
 MOSTLY = 0.7  # an outcome with this share at one value has all its spread in the others
 
@@ -53,8 +54,11 @@ class TailRound:
         batch = self.frame.evaluate(units)
         norms = batch.score_norm
         bins = radii.log_bins(norms, self.lowest, PER_OCTAVE, len(self.aside))
-        # A unit of high leverage and ordinary score counts among the Hessians instead.
-        levered = (batch.hessian_norm > self.hessian_radius) & (norms < 2 * self.frame.score_scale)
+        # A unit of high leverage counts among the Hessians instead, if its residual is ordinary.
+        ordinary = (
+            norms**2 * self.frame.model.width < batch.hessian_norm * self.frame.score_scale**2
+        )
+        levered = (batch.hessian_norm > self.hessian_radius) & ordinary
         scored = ~levered
         if self.usual is not None:
             unusual = (batch.outcome < self.usual[0]) | (batch.outcome > self.usual[1])
@@ -87,7 +91,8 @@ def choose_clipping(
     bins = int(np.clip(PER_OCTAVE * log2(np.clip(cap / lowest, 1, 1e30)) + 1, 4, MOST_BINS))
     asked = TailRound(frame, lowest, _aside(frame, bins, count / noise), hessian, _usual(outcome))
     sums = (yield asked.query(inquiry, share)).sums
-    hessian = _holding_visible(sums["hessians"], hessian, count)
+    bearable = MOST_HESSIAN_NOISE * count / (final_noise * sqrt(2 * model.width))
+    hessian = max(hessian, min(_holding_visible(sums["hessians"], hessian, count), bearable))
     tail = extrapolate(sums["scores"].array() / asked.counted, noise / asked.counted[-1], lowest)
     if tail is None:
         return Clipping(cap, hessian)
