@@ -71,7 +71,7 @@ class Margin:
         return first if np.diff(self.zoom_edges(first)).min() > finest else None
 
     def hedged(self) -> "Margin":
-        """If all that shows is one value, the spread lies in a few others, anywhere in the bounds."""
+        """If only one value shows, the spread lies in a few others, anywhere in the bounds."""
         if not self._is_blurred:
             return self
         return Margin(

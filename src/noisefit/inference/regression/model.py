@@ -44,7 +44,7 @@ class Model:
 
     @cached_property
     def conditions(self) -> dict[str, Quantity]:
-        """Factors such as I(x > 5). Each may be rare, so it has a margin of its own, as levels do."""
+        """Factors such as I(x > 5). Each may be rare, so it has a margin of its own."""
         factors = (factor for feature in self.design.features for factor in feature.factors)
         return {f.name: f for f in factors if f.is_condition and f.name not in self.declared}
 

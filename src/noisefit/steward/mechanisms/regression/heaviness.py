@@ -14,23 +14,24 @@ from noisefit.privacy.measurement import NoisySum
 from noisefit.steward.mechanisms.regression.extrapolation import Tail
 
 # Three places in the tail, by the units beyond each, in noise deviations.
-EDGE, SLOPE, SHOULDER = 1.5, 6, 22
-LEAST_SHOULDER = 60
+EDGE, SLOPE, SHOULDER = 1.5, 6, 100
+LEAST_SHOULDER = 300
 USUAL, HEAVIEST = (
-    0.3,
-    0.65,
+    0.4,
+    0.62,
 )  # heaviness is the reciprocal of the tail's index, from shoulder to edge
 BEYOND_SLOPE = 4.6  # the radius over the slope, for one term
 CANCELLING = 0.6  # the power by which it falls with the terms, as clipped scores then cancel
-POINTING = 2.0
-NEAR_EDGE = 0.7, 1.8  # the least and the most that this radius may be, over the edge
+POINTING = 3.0
+NEAR_EDGE = 0.7, 1.55  # the least and the most that this radius may be, over the edge
 # A group too small to see has about `noise` units. If it holds at most a set share of the
 # variance, it lies within a multiple of sqrt(count / noise) deviations. The radius keeps pace.
 INSURANCE, INSURANCE_BY_HEAVINESS = 0.33, 3.3
 # The allowance, in deviations of the final noise, where the count is USUAL_COUNT of the tail's.
-ALLOWANCE, ALLOWANCE_BY_HEAVINESS, MOST_ALLOWANCE, USUAL_COUNT = 0.7, 6.0, 4.0, 1100
-BY_TERMS = BY_COUNT = 0.3  # powers by which those two fall with the terms, and this one rises
-CONCENTRATION = 3.0  # the power of a direction's part in the tail, by which its variance grows
+ALLOWANCE, ALLOWANCE_BY_HEAVINESS, MOST_ALLOWANCE, USUAL_COUNT = 0.4, 9.0, 3.5, 1100
+BY_TERMS = BY_COUNT = 0.3  # powers by which insurance falls with terms, and allowance rises
+CONCENTRATION = 5.0  # the power of a direction's part in the tail, by which its variance grows
+PARTS = 0.6, 1.7  # the least and the most that such a part counts for
 SEEN_SINGLY = 3.0  # with less noise than this, little can hide
 
 
@@ -44,9 +45,9 @@ class Caution:
 
 CAUTION = {
     "gaussian": Caution(),
-    "gamma": Caution(radius=1.35),  # a residual is divided by its mean, which may be small
-    "poisson": Caution(radius=0.8, allowance=0.3),
-    "binomial": Caution(radius=0.72, allowance=0.5),
+    "gamma": Caution(radius=1.6),  # a residual is divided by its mean, which may be small
+    "poisson": Caution(radius=0.75, allowance=0.3),
+    "binomial": Caution(radius=0.68, allowance=0.9),
 }
 
 
@@ -78,7 +79,7 @@ class Outlook:
         """A covariance for the score's bias, largest in the directions that the tail favours."""
         noise, own = self.tail.noise, self.radius()
         unseen = ALLOWANCE * self.caution.allowance * exp(ALLOWANCE_BY_HEAVINESS * self._heaviness)
-        unseen *= min(self.count / noise / USUAL_COUNT, 4) ** BY_COUNT / self.width**BY_TERMS
+        unseen *= min(self.count / noise / USUAL_COUNT, 4) ** BY_COUNT
         unseen = min(unseen, MOST_ALLOWANCE) * self._hidden * own * self.final_noise
         unseen *= min(2 * log(self.cap / max(radius, own)), 1)
         seen = max(self.tail.excess(radius, own), 0)  # what a plan's smaller radius clips besides
@@ -95,7 +96,7 @@ class Outlook:
     def _heaviness(self) -> float:
         """Above that of a usual tail, and fading where single units can be seen."""
         few = max(EDGE * self.tail.noise, 0.5)
-        many = max(min(max(SHOULDER * self.tail.noise, LEAST_SHOULDER), self.count / 4), 2 * few)
+        many = max(min(max(SHOULDER * self.tail.noise, LEAST_SHOULDER), self.count / 8), 2 * few)
         slope = log(self.tail.reach(few) / self.tail.reach(many)) / log(many / few)
         return (min(slope, HEAVIEST) - USUAL) * self._hidden
 
@@ -109,7 +110,7 @@ class Outlook:
         gap = values - level * np.eye(width)
         trust = max(1 - (width * (width + 1) / 2 - 1) * noise**2 / np.sum(gap**2), 0)
         parts, axes = np.linalg.eigh(np.eye(width) + trust * gap / max(level, noise))
-        return np.asarray((axes * np.clip(parts, 0.6, 3) ** power) @ axes.T)
+        return np.asarray((axes * np.clip(parts, *PARTS) ** power) @ axes.T)
 
 
 def insured_radius(squares: float, width: int, noise: float) -> float:
