@@ -26,6 +26,7 @@ class Block:
     radius: float = 1.0
     by_row: bool = False  # for "gram" and "cells": one contribution a row, not one a unit
     signed: bool = True  # for "sum": if not, negative entries count as zero, and noise is lower
+    sparse: bool = False  # for "sum" and "gram": most scales are zero, so skip those values
 
 
 @dataclass(frozen=True, repr=False)

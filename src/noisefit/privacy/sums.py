@@ -72,7 +72,10 @@ def _selected(query: Query, units: Units) -> Units:
 
 @dataclass(repr=False)
 class _Gridded:
-    """One block's integers. `owners` gives each column's unit, where a unit has several."""
+    """One block's integers. `owners` gives each column's unit, unless each unit has just one.
+
+    Where every unit adds the same amount to its cell, that amount is held once.
+    """
 
     block: Block
     integers: Matrix
@@ -86,7 +89,7 @@ class _Gridded:
         if self.owners is not None:
             order = np.argsort(squares) if in_fixed_order else slice(None)
             squares = np.bincount(self.owners[order], squares[order], count)
-        squares *= GRID_NORM**-2
+        squares = squares * GRID_NORM**-2
         # The trace of a sum of outer products is at least its Frobenius norm.
         return np.square(squares, out=squares) if self.block.kind == "gram" else squares
 
@@ -94,13 +97,17 @@ class _Gridded:
         """Scale each unit's contribution. Truncation can only lower its norm further."""
         factors = np.sqrt(factors) if self.block.kind == "gram" else factors
         factors = factors if self.owners is None else factors[self.owners]
+        if self.integers.shape[1] < len(factors):
+            self.integers = np.repeat(self.integers, len(factors), axis=1)
         over = np.flatnonzero(factors < 1)
         shrunk = np.trunc(self.integers[:, over] * factors[over])
         self.integers[:, over] = np.where(factors[over] > 0, shrunk, 0.0)
 
     def total(self) -> NDArray[Any]:
         sums: NDArray[Any]
-        if self.cells is not None:
+        if self.cells is not None and self.integers.size == 1:
+            sums = np.bincount(self.cells, minlength=self.block.size) * self.integers[0]
+        elif self.cells is not None:
             sums = np.bincount(self.cells, self.integers[0], self.block.size)
         elif self.block.kind == "gram":
             sums = (self.integers @ self.integers.T)[triangle(self.block.size)]
@@ -113,7 +120,8 @@ def _chunk_totals(query: Query, units: Units) -> Totals:
     parts, gain = query.contributions(units), gains(query)
     grids = {n: _on_grid(block, parts[n], gain[n], units) for n, block in query.blocks.items()}
     if not np.max(sum(grid.loads(units.count) for grid in grids.values())) <= MOST_LOAD:
-        loads = np.asarray(sum(g.loads(units.count, in_fixed_order=True) for g in grids.values()))
+        loads = sum(grid.loads(units.count, in_fixed_order=True) for grid in grids.values())
+        loads = np.broadcast_to(loads, units.count)
         factors = np.where(loads <= MOST_LOAD, 1.0, MOST_LOAD / np.sqrt(loads))
         factors[np.isnan(factors)] = 0  # a unit with NaN or infinity contributes nothing
         for grid in grids.values():
@@ -128,18 +136,30 @@ def _on_grid(block: Block, part: Part, gain: float, units: Units) -> _Gridded:
     if part.values.shape != shape or (by_row and block.kind == "sum"):
         raise AssertionError("a query's function returned the wrong shape")
     owners = units.to_rows(np.arange(units.count)) if by_row else None
-    scale = np.broadcast_to(np.multiply(part.scale, gain, dtype=float), length)
-    if block.kind != "cells":
-        scaled = part.values * scale
-        if block.kind == "sum" and not block.signed:
-            np.maximum(scaled, 0, out=scaled)
-        return _Gridded(block, np.rint(scaled, out=scaled), owners)
-    cells, amounts = part.values.astype(np.intp), np.rint(np.maximum(scale, 0))
+    scale = np.atleast_1d(np.multiply(part.scale, gain, dtype=float))
+    if scale.shape not in ((1,), (length,)):
+        raise AssertionError("a query's function returned the wrong shape")
+    if block.kind == "cells":
+        return _in_cells(block, part.values.astype(np.intp, copy=False), scale, owners)
+    values = part.values
+    if block.sparse:
+        kept = np.flatnonzero(np.broadcast_to(scale != 0, length))
+        values, scale = values.take(kept, axis=1), np.broadcast_to(scale, length)[kept]
+        owners = kept if owners is None else owners[kept]
+    scaled = values * scale
+    if block.kind == "sum" and not block.signed:
+        np.maximum(scaled, 0, out=scaled)
+    return _Gridded(block, np.rint(scaled, out=scaled), owners)
+
+
+def _in_cells(block: Block, cells: Indices, scale: Vector, owners: Indices | None) -> _Gridded:
+    amounts = np.rint(np.maximum(scale, 0))
     if cells.min() < 0 or cells.max() >= block.size:
-        outside = (cells < 0) | (cells >= block.size)
-        cells[outside] = amounts[outside] = 0
+        inside = (cells >= 0) & (cells < block.size)
+        cells, amounts = np.where(inside, cells, 0), np.where(inside, amounts, 0)
     if owners is not None:  # a person's rows in one cell add up before the norm is taken
+        amounts = np.broadcast_to(np.minimum(amounts, MOST_ROW_COUNT), len(cells))
         pairs, positions = np.unique(owners * block.size + cells, return_inverse=True)
         owners, cells = np.divmod(pairs, block.size)
-        amounts = np.bincount(positions, np.minimum(amounts, MOST_ROW_COUNT))
+        amounts = np.bincount(positions, amounts)
     return _Gridded(block, amounts[None], owners, cells)

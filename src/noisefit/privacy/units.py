@@ -78,8 +78,8 @@ class Units:
 
 def squared_norms(vectors: Matrix) -> Vector:
     """Of each column, added in a fixed order so that its bits don't depend on its neighbours."""
-    total: Vector = np.square(vectors[0])
-    square = np.empty_like(total)
-    for entries in vectors[1:]:
-        total += np.square(entries, out=square)
-    return total
+    squares = np.square(vectors)
+    while half := len(squares) // 2:
+        squares[:half] += squares[-half:]
+        squares = squares[:-half]
+    return np.array(squares[0])

@@ -12,11 +12,12 @@ from noisefit.privacy.query import Query
 from noisefit.privacy.sums import Totals, add_totals, exact_totals, zero_totals
 from noisefit.privacy.units import Units
 from noisefit.steward.engines.batches import by_person, joined, size_in_bytes
-from noisefit.steward.engines.threads import in_parallel
+from noisefit.steward.engines.threads import in_parallel, reuse_freed_memory
 from noisefit.tabular.rows import Rows
 
 BATCH_ROWS = 2**16
 HELD_BYTES = 2**27
+SEED_BYTES = 16  # the keys must be beyond guessing
 
 Pieces = Callable[[], Iterator[Callable[[], Rows]]]
 Progress = Callable[[int, int], None]  # told the number of the pass, and the rows read in it
@@ -61,10 +62,11 @@ class LocalEngine:
         progress: Progress | None = None,
     ) -> None:
         self._pieces, self._people, self._room, self._progress = pieces, people, room, progress
-        self._seed = int((rng or np.random.default_rng()).integers(2**63))
+        self._seed = int.from_bytes((rng or np.random.default_rng()).bytes(SEED_BYTES))
         self._held: list[Keyed] = []
         self._held_rate, self._bytes_seen, self._passes = 1.0, 0, 0
         self._sample: tuple[float, list[Units]] = (inf, [])
+        reuse_freed_memory()
 
     def totals(self, queries: Sequence[Query]) -> list[Totals]:
         rate, first = queries[0].rate, self._passes == 0
