@@ -13,7 +13,9 @@ DECADES = 9  # that the first grid follows toward zero, so that loose bounds cos
 SMALLEST_POWER = -2  # under still looser bounds, every other decade is followed down to this one
 MOST_PIECES = 40  # that one round cuts a gap into
 MOST_NEW_EDGES = 400  # in one round: past this, noise piles up faster than precision is gained
-GUARDS = (1.5, 2.5, 5.0)  # edges kept at these multiples of a window, in case it misses
+# Edges are kept at these multiples of a window's reach: inside it, for heaps too small to see, and
+# outside it, in case it misses.
+GUARDS = (0.2, 0.4, 0.6, 0.8, 1.5, 2.5, 5.0)
 HEAP, EMPTY = 3.0, 2.0  # standard deviations over which a value is a heap, and gaps aren't empty
 FINEST = 1e-12  # of a value's size; floats can't be told apart much below it
 
