@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisefit.arrays import Matrix, Vector
-from noisefit.inference.regression.standin import COLLINEAR, StandIn, floored
+from noisefit.inference.regression.standin import COLLINEAR, StandIn, floored, root
 from noisefit.privacy.measurement import Measurement, NoisySum
 
 # Whitening a level fully would give its rows a leverage of 1/share, and every term would pay for
@@ -14,6 +14,7 @@ LEVEL_SHARE = 0.6
 LEVEL_NOISES = 600  # or as many rows as this many noise deviations, if that is less.
 LEVERAGE = 1.3  # the most that any row should have, as a multiple of such a level's
 HESSIAN_FLOOR = 1.5  # in noise deviations: an eigenvalue that can't be told from zero
+THIN, MEASURABLE = 0.35, 2.2  # an eigenvalue: over what was expected, and over its noise
 LARGEST_MOVE = 8.0  # of any stand-in row's linear predictor in one round
 
 
@@ -49,6 +50,7 @@ class Course:
     rounds: int = 0
     step_is_noise: bool = False
     step_length: float = np.inf  # root mean square, in the linear predictor
+    was_thin: bool = False  # whether the last Hessian was measurably thin in some direction
 
     def metric(self, noise_sd: float) -> tuple[Matrix, Matrix]:
         """A unit's mean Hessian, and the ridge that is added to it before whitening.
@@ -65,22 +67,29 @@ class Course:
         for level in standin.levels:
             lacking = mass.sum() * (np.hypot(least, level.share) - level.share)
             ridge += lacking * level.shift @ level.shift.T / level.shift.shape[1]
-        # Rows that stand out even so, such as those of a rare cell, are given more weight in turn.
-        boost, most = np.ones_like(mass), LEVERAGE / least
-        for _ in range(2):
-            extra = (terms * (mass * (boost - 1))) @ terms.T
-            leverage = np.sum((_whitening(hessian + ridge + extra) @ terms) ** 2, axis=0)
-            boost *= np.maximum(leverage * np.minimum(curvature, mass.sum()) / most, 1)
-        return hessian, ridge + (terms * (mass * (boost - 1))) @ terms.T
+        # Rows that stand out even so, those of a rare cell, are given more weight in turn.
+        block, cells = np.ix_(standin.discrete, standin.discrete), terms[standin.discrete]
+        for _ in range(2 if len(cells) > 2 else 0):
+            leverage = np.sum((np.linalg.inv(root((hessian + ridge)[block])) @ cells) ** 2, axis=0)
+            excess = leverage * np.minimum(curvature, mass.sum()) * least / LEVERAGE - 1
+            ridge[block] += (cells * (mass * np.maximum(excess, 0))) @ cells.T
+        return hessian, ridge
 
     def whitening(self, noise_sd: float) -> Matrix:
-        return _whitening(np.add(*self.metric(noise_sd)))
+        return np.asarray(np.linalg.inv(root(np.add(*self.metric(noise_sd)))), dtype=float)
 
     def after(self, pilot: Round) -> "Course":
         """Match the stand-in to the pilot's Hessian, and take a Newton step on it."""
         start, whitening = pilot.coefficients, pilot.whitening
         expected = whitening @ self.standin.hessian(start) @ whitening.T * pilot.rate
         hessian = believed_hessian(pilot.hessian, expected)
+        # A thin direction that stays as thin once whitened is a few rows being clipped. Whitening
+        # it further would only clip them more.
+        sizes, axes = np.linalg.eigh(hessian)
+        foreseen = np.sum(axes * (expected @ axes), axis=0) * np.trace(hessian) / np.trace(expected)
+        thin = (sizes < THIN * foreseen) & (sizes > MEASURABLE * pilot.hessian.noise_sd)
+        if self.was_thin:
+            hessian = (axes * np.where(thin, foreseen, sizes)) @ axes.T
         standin = self.standin.matched(start, pilot.unwhitened(hessian))
 
         # The step is shrunk by its signal-to-noise ratio, or the pilot would just follow the noise.
@@ -92,7 +101,9 @@ class Course:
         mass = standin.units * standin.curvature(start @ standin.terms)
         length = float(np.sqrt(mass @ (move @ standin.terms) ** 2 / mass.sum()))
         is_noise = score @ score < noise * (len(score) + 3 * np.sqrt(2 * len(score)))
-        return Course(standin, start + move, self.rounds + 1, bool(is_noise), length)
+        return Course(
+            standin, start + move, self.rounds + 1, bool(is_noise), length, bool(thin.any())
+        )
 
 
 def believed_hessian(measured: NoisySum, expected: Matrix) -> Matrix:
@@ -116,11 +127,7 @@ def believed_hessian(measured: NoisySum, expected: Matrix) -> Matrix:
 def _safe_move(standin: StandIn, start: Vector, step: Vector, directions: Matrix) -> Vector:
     """The stand-in's move for the step, or for the largest part of it that has a modest one."""
     for part in (1, 0.8, 0.5, 0.25):
-        move, exists = standin.move(start, part * step, directions)
-        if standin.glm.is_linear or (exists and np.abs(move @ standin.terms).max() < LARGEST_MOVE):
+        move = standin.move(start, part * step, directions)
+        if standin.glm.is_linear or np.abs(move @ standin.terms).max() < LARGEST_MOVE:
             return move
     return step / max(1, float(np.abs(step @ standin.terms).max()))
-
-
-def _whitening(metric: Matrix) -> Matrix:
-    return np.asarray(np.linalg.inv(np.linalg.cholesky(floored(metric, 1e-14))), dtype=float)

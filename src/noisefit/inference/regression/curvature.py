@@ -6,13 +6,15 @@ import numpy as np
 
 from noisefit.arrays import Mask, Matrix, Vector
 from noisefit.inference.regression.course import Round
-from noisefit.inference.regression.standin import StandIn, floored, root
+from noisefit.inference.regression.standin import STRAIGHT, StandIn, floored, root
 
 CORRECTION_DOUBT = 0.3  # the stand-in's correction to the step may be off by this share of itself
+STEP_DOUBT = 0.25  # and so may the step, as the stand-in sees it
 # A term is unbounded unless moving it REACH standard errors either way shifts the score by at
 # least NEEDED of its own. Under separation the score flattens out before that.
 # More is needed where the rows that it rests on are already predicted an extreme outcome.
 REACH, NEEDED, NEEDED_IF_EXTREME, EXTREME = 10.0, 1.7, 3.0, 3.0
+SELDOM, CERTAIN = 0.005, 5.0  # a variance of the outcome; a linear predictor
 FAR = 2.5  # a shift in a linear predictor beyond which the stand-in's curvature isn't trusted
 
 
@@ -53,19 +55,22 @@ def bent(
     standin, width = local.standin, len(step)
     origin, directions = local.at(np.zeros(width)), np.eye(width + 1)[:, 1:]
     before = standin.hessian(origin)[1:, 1:]
-    move = standin.move(origin, np.append(0.0, step), directions)[0][1:]
-    runaway = _runs_away(local, move, before @ covariance @ before, contrasts)
+    move = standin.move(origin, np.append(0.0, step), directions)[1:]
+    curved = standin.hessian(local.at(move))[1:, 1:]
+    after = np.linalg.inv(floored(STRAIGHT * before + (1 - STRAIGHT) * curved))
+    doubted = covariance + STEP_DOUBT**2 * np.outer(step, step)
+    runaway = _runs_away(local, move, before @ doubted @ before, contrasts @ after, contrasts)
 
-    after = np.linalg.inv(floored(standin.hessian(local.at(move))[1:, 1:]))
     carried = after @ before @ covariance @ before @ after
     correction = CORRECTION_DOUBT * (move - step)
     remainder = _remainder(local, move, carried, after)
     return move, carried + remainder + np.outer(correction, correction), runaway
 
 
-def _runs_away(local: Local, move: Vector, score_covariance: Matrix, contrasts: Matrix) -> Mask:
+def _runs_away(
+    local: Local, move: Vector, score_covariance: Matrix, gains: Matrix, contrasts: Matrix
+) -> Mask:
     standin, terms, here = local.standin, local.terms, local.at(move)
-    gains = np.linalg.solve(floored(standin.hessian(here)[1:, 1:]), contrasts.T).T
     errors = np.sqrt(np.maximum(np.sum(gains @ score_covariance * gains, axis=1), 1e-300))
     # Along each term's least favourable direction, scaled to move the term by one standard error.
     paths = gains * (errors / np.maximum(np.sum(gains * contrasts, axis=1), 1e-300))[:, None]
@@ -78,10 +83,15 @@ def _runs_away(local: Local, move: Vector, score_covariance: Matrix, contrasts: 
     influence /= influence.sum(axis=1, keepdims=True)
     predictor = here @ standin.terms
     usual = standin.units @ predictor / standin.count
-    needed = np.where(influence @ (predictor - usual) ** 2 > EXTREME**2, NEEDED_IF_EXTREME, NEEDED)
-    return np.asarray(
-        ~((np.minimum(*reached) > needed) & (influence @ (move @ terms) ** 2 < FAR**2))
+    seldom = (
+        influence @ (standin.curvature(predictor) / np.maximum(standin.weight, 1e-300)) < SELDOM
     )
+    needed = np.where(
+        seldom | (influence @ (predictor - usual) ** 2 > EXTREME**2), NEEDED_IF_EXTREME, NEEDED
+    )
+    held = (np.minimum(*reached) > needed) & (influence @ (move @ terms) ** 2 < FAR**2)
+    # When most rows are predicted with certainty, all the coefficients run away together.
+    return np.asarray(~held | (not held.all() and np.median(np.abs(predictor - usual)) > CERTAIN))
 
 
 def _remainder(local: Local, move: Vector, covariance: Matrix, inverse_hessian: Matrix) -> Matrix:

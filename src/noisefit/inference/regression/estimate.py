@@ -8,12 +8,14 @@ from noisefit.arrays import Mask, Matrix, Vector
 from noisefit.inference.regression.course import Course, Round
 from noisefit.inference.regression.curvature import bent, local_standin
 from noisefit.inference.regression.model import Model
+from noisefit.inference.regression.standin import COLLINEAR, StandIn
 from noisefit.privacy.measurement import Measurement
 
-LOST_BELOW = 2.5  # noise deviations, for an eigenvalue of the Hessian
+LOST_BELOW = 3.0  # noise deviations, for an eigenvalue of the Hessian
 MOST_DISTORTION = 0.5  # the variance that the Hessian's noise adds, as a share of the total
 MOST_LOADING = 0.05  # the share of a term's length that may lie in lost directions
 EXPLAINED = 0.5  # the share of a lost direction that a rare level or collinearity must account for
+FEWEST_UNITS = 3.5
 LOST_EFFECT = 0.7  # a plausible effect of a lost level, in residual deviations
 TRACE_DOUBT = 0.25  # relative error of the score's total variance as read from a histogram
 GRID_STEP = 2.0**-18  # of a sum, relative to its radius
@@ -42,7 +44,9 @@ def estimate(model: Model, course: Course, final: Measurement) -> Estimate:
     measured, to_terms = Round.read(final, width), standin.basis.to_terms(model)
     start, noise = to_terms @ measured.coefficients, measured.hessian.noise_sd
     all_sizes, all_axes = np.linalg.eigh(measured.hessian.array())
-    kept = _resolved(all_sizes, noise)
+    curvature = standin.units @ standin.curvature(measured.coefficients @ standin.terms)
+    floors = COLLINEAR * curvature * np.sum((measured.whitening.T @ all_axes) ** 2, axis=0)
+    kept = _resolved(all_sizes, noise) & (all_sizes > floors)
     if not kept.any() or not _spares_others(model, course, final, all_axes[:, ~kept]):
         return Estimate.unbounded(start)
 
@@ -64,7 +68,11 @@ def estimate(model: Model, course: Course, final: Measurement) -> Estimate:
     gains = contrasts / sizes  # each term's response to the score
     variance = np.sum(gains @ total * gains, axis=1)
     share = 1 - np.sum(gains @ sampling * gains, axis=1) / np.maximum(variance, 1e-300)
+    units = _units_behind(standin, measured, gains @ axes.T)
+    lost |= units < FEWEST_UNITS
+    # A variance made from k units' residuals has about (k - 1) / 2 degrees of freedom.
     df = _degrees_of_freedom(gains, sizes, total, doubt, noise)
+    df = np.maximum(1 / (1 / df + 2 * (1 - share) ** 2 / np.maximum(units - 1, 1)), 1)
     covariance, runaway = total / np.outer(sizes, sizes), np.zeros(width, dtype=bool)
     if not model.glm.is_linear:
         hessian = measured.unwhitened((all_axes * np.maximum(all_sizes, noise)) @ all_axes.T)
@@ -94,10 +102,19 @@ def _spares_others(model: Model, course: Course, final: Measurement, lost_axes: 
         return True
     whitening = final.setting("whitening", model.width, model.width)
     ridge = whitening @ course.metric(float(final.setting("unit noise")))[1] @ whitening.T
-    discrete = [all(f.is_condition for f in feature.factors) for feature in model.design.features]
-    among_levels = np.linalg.qr(np.linalg.inv(whitening).T[:, discrete])[0]
+    among_levels = np.linalg.qr(np.linalg.inv(whitening).T[:, model.discrete])[0]
     explained = lost_axes.T @ (ridge + among_levels @ among_levels.T) @ lost_axes
     return bool(np.linalg.eigvalsh(explained)[0] >= EXPLAINED)
+
+
+def _units_behind(standin: StandIn, measured: Round, gains: Matrix) -> Vector:
+    """How many units each term's sampling variance rests on, in effect."""
+    curvature = standin.curvature(measured.coefficients @ standin.terms)
+    influence = (gains @ measured.whitening @ standin.terms) ** 2 * curvature
+    influence /= np.maximum(influence.max(axis=1, keepdims=True), 1e-300)
+    return np.asarray(
+        (influence @ standin.units) ** 2 / np.maximum(influence**2 @ standin.units, 1e-300)
+    )
 
 
 def _score_covariance(

@@ -13,7 +13,8 @@ from noisefit.privacy.measurement import Measurement, NoisySum
 CERTAIN, LIKELY = 4.2, 1.5
 OCTAVES = 24  # toward zero, so that bounds a thousand times too loose cost nothing
 ZOOM_BINS = 16
-HEDGE = 0.01
+HEDGE = 0.01  # the share of rows supposed to hide, where a column shows one value
+MOSTLY, NARROW = 0.7, 1e-4  # a share of rows, and of the range
 BLURRED = 0.2  # the share of a column's variance that may come from the width of its bins
 
 
@@ -69,6 +70,13 @@ class Margin:
         first = int(np.argmax(self._within[:-1] + self._within[1:]))
         finest = max(2.0**-OCTAVES * np.ptp(self.edges), 1e-12 * np.abs(self.edges).max())
         return first if np.diff(self.zoom_edges(first)).min() > finest else None
+
+    def usual(self) -> tuple[float, float] | None:
+        """The narrow bin that holds most values, such as the zeros of a rare expense."""
+        top = int(self.shares.argmax())
+        low, high = self.edges[top : top + 2]
+        is_narrow = not self.has_levels and high - low < NARROW * np.ptp(self.edges)
+        return (low, high) if is_narrow and self.shares[top] > MOSTLY else None
 
     def hedged(self) -> "Margin":
         """If only one value shows, the spread lies in a few others, anywhere in the bounds."""

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from noisefit.arrays import Columns, Matrix, Vector
+from noisefit.arrays import Columns, Mask, Matrix, Vector
 from noisefit.families.glm import GLMS, Glm
 from noisefit.inference.regression.margins import Margin
 from noisefit.plan.columns import Categorical, Numeric
@@ -78,6 +78,11 @@ class Model:
     def has_bounded_residual(self) -> bool:
         """Whether the outcome is a yes or no, whose rare value must never pass for an outlier."""
         return self.design.outcome.is_condition or self.glm.support == (0, 1)
+
+    @cached_property
+    def discrete(self) -> Mask:
+        """The terms that are 0 or 1 in every row."""
+        return np.array([all(q.is_condition for q in f.factors) for f in self.design.features])
 
     @cached_property
     def spans(self) -> Matrix:

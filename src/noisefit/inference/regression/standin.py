@@ -19,6 +19,7 @@ ROWS_A_LEVEL = 8  # a rare level gets this many rows, each of less weight
 RARE = 0.25  # levels under this share are tracked one by one
 COLLINEAR = 1e-8  # standardised terms with less variance than this in some direction have none
 NEWTON_STEPS = 25
+STRAIGHT = 0.03  # this much of the score is taken as linear, so that some move always fits
 LONGEST_STEP = 2.0  # in the linear predictor, for one Newton step on the stand-in
 
 
@@ -41,6 +42,7 @@ class StandIn:
     weight: Vector  # of one such unit: its survey weight times its number of rows
     outcome: float  # the mean
     levels: tuple[Level, ...]
+    discrete: Mask
 
     @classmethod
     def of(
@@ -60,7 +62,8 @@ class StandIn:
             np.clip(margins[OUTCOME].hedged().mean, low + slack, max(high - slack, low + slack))
         )
         levels = _rare_levels(model, margins, columns, basis, terms)
-        return cls(model.glm, basis, terms, units * count / units.sum(), weight, outcome, levels)
+        units *= count / units.sum()
+        return cls(model.glm, basis, terms, units, weight, outcome, levels, model.discrete)
 
     @property
     def count(self) -> float:
@@ -100,25 +103,28 @@ class StandIn:
         scale = bend[0, 0]
         return replace(raked, terms=bend / scale @ self.terms, weight=self.weight * scale**2)
 
-    def move(self, coefficients: Vector, step: Vector, directions: Matrix) -> tuple[Vector, bool]:
-        """The move within `directions` that lowers the score by as much as the linear `step` would.
-
-        Also says whether there is one. If not, the move is as far as the search went.
-        """
+    def move(self, coefficients: Vector, step: Vector, directions: Matrix) -> Vector:
+        """The move within `directions` that lowers the score as much as the linear `step` does."""
         if self.glm.is_linear:
-            return step, True
+            return step
         terms, predictor = directions.T @ self.terms, coefficients @ self.terms
-        target = terms @ (self.units * self.curvature(predictor) * (step @ self.terms))
+        straight = self.units * self.curvature(predictor)
+        target = terms @ (straight * (step @ self.terms))
         move, gap = np.zeros(len(terms)), target
         for _ in range(NEWTON_STEPS):
-            mass = self.units * self.curvature(predictor + move @ terms)
+            curved = self.units * self.curvature(predictor + move @ terms)
+            mass = STRAIGHT * straight + (1 - STRAIGHT) * curved
             newton = np.linalg.solve(floored((terms * mass) @ terms.T), gap)
             longest = float(np.abs(newton @ terms).max())
             move = move + newton * min(1, LONGEST_STEP / max(longest, 1e-300))
-            if longest < 1e-3:
-                return directions @ move, True
-            gap = target - terms @ self.score_drop(coefficients, move @ terms)
-        return directions @ move, False
+            if longest < 1e-2:
+                break
+            shifts = move @ terms
+            drop = STRAIGHT * straight * shifts + (1 - STRAIGHT) * self.score_drop(
+                coefficients, shifts
+            )
+            gap = target - terms @ drop
+        return np.asarray(directions @ move)
 
 
 def floored(matrix: Matrix, floor: float = 1e-12) -> Matrix:
@@ -127,7 +133,10 @@ def floored(matrix: Matrix, floor: float = 1e-12) -> Matrix:
 
 
 def root(matrix: Matrix) -> Matrix:
-    return np.asarray(np.linalg.cholesky(floored(matrix)), dtype=float)
+    """The lower triangular root, with any eigenvalue that rounding has sunk raised again."""
+    least = np.linalg.eigvalsh(matrix)[0]
+    raised = floored(matrix, 1e-14) - 2 * min(least, 0) * np.eye(len(matrix))
+    return np.asarray(np.linalg.cholesky(raised), dtype=float)
 
 
 @lru_cache(maxsize=256)

@@ -41,12 +41,12 @@ def measure(analysis: Regression, inquiry: Inquiry) -> Asking[None]:
 
     rate = _rate(count, _pilot_sample(model, standin, unit_noise))
     share = float(np.clip(2 * _base_share(model, count * rate / unit_noise), 0.005, 0.09))
-    score_scale = _score_scale(model, standin, margins[OUTCOME].hedged())
-    course, score_scale = yield from run_pilots(model, inquiry, course, score_scale, share, rate)
+    outcome = margins[OUTCOME]
+    course, score_scale = yield from run_pilots(model, inquiry, course, outcome, share, rate)
 
     frame = Frame.at(model, course, unit_noise, score_scale)
     standin = course.standin
-    clipping = yield from choose_clipping(frame, inquiry, standin, margins[OUTCOME], analysis)
+    clipping = yield from choose_clipping(frame, inquiry, standin, outcome, analysis)
     if np.isfinite(clipping.score_radius):
         yield final_round(frame, inquiry, standin, clipping)
 
@@ -83,13 +83,3 @@ def _pilot_sample(model: Model, standin: StandIn, unit_noise: float) -> float:
     mean = np.asarray(standin.outcome)
     information = min(float(model.glm.curvature(mean, mean)), 1.0)
     return max(wanted, 8 * sqrt(model.width * standin.count / max(information, 1e-9)))
-
-
-def _score_scale(model: Model, standin: StandIn, outcome: Margin) -> float:
-    """The size of a unit's whitened score if the covariates explain nothing."""
-    mean = np.asarray(standin.outcome)
-    values = outcome.edges[:-1] if outcome.has_levels else outcome.middles
-    blur = 0 if outcome.has_levels else np.diff(outcome.edges) / 4
-    squares = outcome.shares @ model.glm.residual(values + blur, mean) ** 2
-    weight = standin.units @ standin.weight**2 / (standin.units @ standin.weight)
-    return sqrt(model.width * weight * squares / float(model.glm.curvature(mean, mean))) or 1.0

@@ -5,8 +5,9 @@ from math import sqrt
 import numpy as np
 
 from noisefit.inference.regression.course import Course, Round
-from noisefit.inference.regression.margins import denoised
+from noisefit.inference.regression.margins import Margin, denoised
 from noisefit.inference.regression.model import Model
+from noisefit.inference.regression.standin import StandIn
 from noisefit.privacy.query import Block, Part, Query
 from noisefit.privacy.units import Units
 from noisefit.steward.mechanisms.inquiry import Asking, Inquiry
@@ -23,27 +24,28 @@ MOST_ROUNDS = 12
 
 
 def run_pilots(
-    model: Model, inquiry: Inquiry, course: Course, score_scale: float, share: float, rate: float
+    model: Model, inquiry: Inquiry, course: Course, outcome: Margin, share: float, rate: float
 ) -> Asking[tuple[Course, float]]:
     """The course after the last round, and the size of a unit's score there."""
     unit_noise = inquiry.noise_sd(1) / rate
+    score_scale = _score_scale(model, course.standin, outcome.hedged())
+    # Where one outcome is usual, its residuals shrink to nothing and say nothing of the others'.
+    least_scale = score_scale * (2.0**-30 if outcome.usual() is None else 2.0**-5)
     # What a step of this length leaves, squared again by the final round, is under the error.
     short = 0.7 * course.standin.count ** (-1 / 8)
     for _ in range(MOST_ROUNDS):
         frame = Frame.at(model, course, unit_noise, score_scale)
-        cost = share
-        if model.has_bounded_residual:
-            radius = radii.potential_radius(frame, course.standin)
-        else:
+        cost, radius = share, radii.event_radius(frame, course.standin)
+        if not model.has_bounded_residual:
             cost = share * (1 - PROBE_PART)
-            radius, score_scale = yield from _probe(frame, inquiry, share - cost, rate)
+            probed, typical = yield from _probe(frame, inquiry, share - cost, rate)
+            radius, score_scale = max(radius, probed), max(typical, least_scale)
         answer = yield _round(frame, inquiry, course, radius, score_scale, cost, rate)
         course = course.after(Round.read(answer, model.width))
         change = np.linalg.cond(course.whitening(unit_noise) @ np.linalg.inv(frame.whitening)) ** 2
-        if model.glm.is_linear:
-            arrived = course.step_length * sqrt(model.width) < 0.5 * _residual(course, score_scale)
-        else:
-            arrived = course.step_length < short
+        arrived = model.glm.is_linear or course.step_length < short
+        if model.glm.has_dispersion:  # the step must also be small beside the residuals
+            arrived &= course.step_length * sqrt(model.width) < 0.5 * _residual(course, score_scale)
         settled = change < SETTLED_METRIC and (arrived or course.step_is_noise)
         if (settled and course.rounds >= min(2, model.width)) or inquiry.left - share < KEPT_BACK:
             break
@@ -110,3 +112,13 @@ def _round(
         "hessian": Block("gram", width, sqrt(most), by_row=True),
     }
     return inquiry.query("pilot", share, blocks, contributions, frame.settings, rate)
+
+
+def _score_scale(model: Model, standin: StandIn, outcome: Margin) -> float:
+    """The size of a unit's whitened score if the covariates explain nothing."""
+    mean = np.asarray(standin.outcome)
+    values = outcome.edges[:-1] if outcome.has_levels else outcome.middles
+    blur = 0 if outcome.has_levels else np.diff(outcome.edges) / 4
+    squares = outcome.shares @ model.glm.residual(values + blur, mean) ** 2
+    weight = standin.units @ standin.weight**2 / (standin.units @ standin.weight)
+    return sqrt(model.width * weight * squares / float(model.glm.curvature(mean, mean))) or 1.0

@@ -43,10 +43,15 @@ def final_hessian_radius(frame: Frame, standin: StandIn, noise: float, cap: floa
     return float(min(1.15 * needed * max(slack**0.4, min(slack, 1.5), 1), SPARE * cap))
 
 
-def potential_radius(frame: Frame, standin: StandIn, residual: float | None = None) -> float:
-    """A radius that holds most rows' scores under their largest residual, or under this one."""
-    mean = standin.glm.mean(frame.coefficients @ standin.terms)
-    residuals = largest_residual(frame.model, mean) if residual is None else residual
+def event_radius(frame: Frame, standin: StandIn) -> float:
+    """A radius that holds a rare yes, or a rare count of one: no outlier, though too few to see."""
+    model, mean = frame.model, standin.glm.mean(frame.coefficients @ standin.terms)
+    if model.has_bounded_residual:
+        residuals = largest_residual(model, mean)
+    elif not model.glm.has_dispersion and standin.units @ mean < standin.count:
+        residuals = np.minimum(largest_residual(model, mean), 1)
+    else:
+        return 0.0
     norms = standin.weight * residuals * np.linalg.norm(frame.whitening @ standin.terms, axis=0)
     return radius_losing(norms, hessian_norms(frame, standin) * standin.units)
 

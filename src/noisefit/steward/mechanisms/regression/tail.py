@@ -25,7 +25,7 @@ HESSIAN_BINS = 8  # octaves
 HESSIAN_LOSS = 0.05  # of one direction's worth, that clipping visible groups may cost
 MOST_HESSIAN_NOISE = 0.45  # in spectral norm; past this, such groups are down-weighted instead
 NEAR_ASIDE, FAR_ASIDE = 0.7, 0.35  # of a large score's norm, spent on telling its direction
-MOSTLY = 0.7  # an outcome with this share at one value has all its spread in the others
+FEWEST = 7  # noise deviations: with fewer units in the histogram, its shape says nothing
 
 
 @dataclass(frozen=True)
@@ -81,20 +81,19 @@ def choose_clipping(
     noise = inquiry.noise_sd(share, signed=False)
     final_noise = inquiry.noise_sd(inquiry.left - share) / sqrt(SCORE_LOAD)
     hessian = radii.final_hessian_radius(frame, standin, final_noise, hessian_cap)
-    # A rare yes is no outlier, though there be too few to see.
-    least = radii.potential_radius(frame, standin) if model.has_bounded_residual else 0.0
+    least = radii.event_radius(frame, standin)
     insured = insured_radius(count * frame.score_scale**2, model.width, noise)
     if clip == 1 or (clip is None and cap * sqrt(1 - share) < max(least, insured)):
         return Clipping(cap, hessian)
 
     lowest = frame.score_scale * 2.0**-BELOW
     bins = int(np.clip(PER_OCTAVE * log2(np.clip(cap / lowest, 1, 1e30)) + 1, 4, MOST_BINS))
-    asked = TailRound(frame, lowest, _aside(frame, bins, count / noise), hessian, _usual(outcome))
+    asked = TailRound(frame, lowest, _aside(frame, bins, count / noise), hessian, outcome.usual())
     sums = (yield asked.query(inquiry, share)).sums
     bearable = MOST_HESSIAN_NOISE * count / (final_noise * sqrt(2 * model.width))
     hessian = max(hessian, min(_holding_visible(sums["hessians"], hessian, count), bearable))
     tail = extrapolate(sums["scores"].array() / asked.counted, noise / asked.counted[-1], lowest)
-    if tail is None:
+    if tail is None or tail.counts.sum() < FEWEST * noise:
         return Clipping(cap, hessian)
     caution = CAUTION["binomial" if model.has_bounded_residual else analysis.family]
     outlook = Outlook(tail, sums.get("directions"), count, model.width, caution, cap, final_noise)
@@ -115,14 +114,6 @@ def _aside(frame: Frame, bins: int, count_in_noises: float) -> Vector:
     start = 2 * min(max(count_in_noises / 1000, 0.1), 30) ** 0.25  # in typical scores
     norms = 2 ** ((np.arange(bins) + 0.5) / PER_OCTAVE - BELOW) / start
     return np.where(norms < 2, NEAR_ASIDE * np.minimum(norms, 1) ** 4, FAR_ASIDE)
-
-
-def _usual(outcome: Margin) -> tuple[float, float] | None:
-    """The narrow bin that holds most outcomes, such as the zeros of a rare expense."""
-    top = int(outcome.shares.argmax())
-    low, high = outcome.edges[top : top + 2]
-    is_narrow = not outcome.has_levels and high - low < 1e-3 * np.ptp(outcome.edges)
-    return (low, high) if is_narrow and outcome.shares[top] > MOSTLY else None
 
 
 def _holding_visible(hessians: NoisySum, start: float, count: float) -> float:
