@@ -34,7 +34,8 @@ def test_combining_recovers_the_releases_own_standard_error(weight, privacy):
     shares = np.array([(copy.sex == "female").mean() for copy in copies])
     found, expected = nf.combine(shares, shares * (1 - shares) / 10_000), release.fit(table="sex")
     assert found.bse.iloc[0] == pytest.approx(expected.bse.iloc[1], rel=0.15)
-    assert found.params.iloc[0] == pytest.approx(expected.params.iloc[1], abs=0.004)
+    simulation_error = shares.std() / len(shares) ** 0.5
+    assert abs(found.params.iloc[0] - expected.params.iloc[1]) < 4 * simulation_error
 
 
 def test_a_log_odds_ratio_covers_when_combined_and_not_when_one_copy_is_taken_as_real():
