@@ -14,7 +14,7 @@ STEP_DOUBT = 0.25  # and so may the step, as the stand-in sees it
 # least NEEDED of its own. Under separation the score flattens out before that.
 # More is needed where the rows that it rests on are already predicted an extreme outcome.
 REACH, NEEDED, NEEDED_IF_EXTREME, EXTREME = 10.0, 1.7, 3.0, 3.0
-SELDOM, CERTAIN = 0.005, 5.0  # a variance of the outcome; a linear predictor
+SELDOM, CERTAIN = 0.005, 4.0  # a variance of the outcome; a linear predictor
 FAR = 2.5  # a shift in a linear predictor beyond which the stand-in's curvature isn't trusted
 
 
@@ -91,7 +91,8 @@ def _runs_away(
     )
     held = (np.minimum(*reached) > needed) & (influence @ (move @ terms) ** 2 < FAR**2)
     # When most rows are predicted with certainty, all the coefficients run away together.
-    return np.asarray(~held | (not held.all() and np.median(np.abs(predictor - usual)) > CERTAIN))
+    spread = np.median(np.abs(standin.terms[0] - np.median(standin.terms[0])))
+    return np.asarray(~held | (not held.all() and spread > CERTAIN))
 
 
 def _remainder(local: Local, move: Vector, covariance: Matrix, inverse_hessian: Matrix) -> Matrix:

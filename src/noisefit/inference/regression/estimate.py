@@ -77,7 +77,10 @@ def estimate(model: Model, course: Course, final: Measurement) -> Estimate:
     if not model.glm.is_linear:
         hessian = measured.unwhitened((all_axes * np.maximum(all_sizes, noise)) @ all_axes.T)
         local = local_standin(standin, measured, hessian, axes, sizes)
+        errors = np.sqrt(variance)
+        separated = model.discrete & _heads_for_infinity(start, contrasts @ step, errors)
         step, covariance, runaway = bent(local, step, covariance, contrasts)
+        runaway |= separated
     # A slight loading on a lost direction, beyond what noise gives, lets in some of its effect.
     left_out -= 2 * noise**2 * np.sum(gains**2, axis=1) * np.sum(~kept)
     omitted = np.maximum(left_out, 0) * LOST_EFFECT**2 * np.trace(sampling) / sizes.sum() / width
@@ -105,6 +108,12 @@ def _spares_others(model: Model, course: Course, final: Measurement, lost_axes: 
     among_levels = np.linalg.qr(np.linalg.inv(whitening).T[:, model.discrete])[0]
     explained = lost_axes.T @ (ridge + among_levels @ among_levels.T) @ lost_axes
     return bool(np.linalg.eigvalsh(explained)[0] >= EXPLAINED)
+
+
+def _heads_for_infinity(start: Vector, step: Vector, error: Vector) -> Mask:
+    """Where a level has one outcome only, each Newton step adds one to its large coefficient."""
+    outward = step * np.sign(start)
+    return np.asarray((np.abs(start) > 2) & (1.3 * outward + 2.5 * error > 1) & (outward > 0.4))
 
 
 def _units_behind(standin: StandIn, measured: Round, gains: Matrix) -> Vector:

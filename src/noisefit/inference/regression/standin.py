@@ -16,7 +16,7 @@ from noisefit.inference.regression.model import OUTCOME, ROWS, Basis, Model
 
 LEAST_ROWS, ROWS_A_TERM = 1024, 16
 ROWS_A_LEVEL = 8  # a rare level gets this many rows, each of less weight
-RARE = 0.25  # levels under this share are tracked one by one
+SHIFT_ROWS = 64
 COLLINEAR = 1e-8  # standardised terms with less variance than this in some direction have none
 NEWTON_STEPS = 25
 STRAIGHT = 0.03  # this much of the score is taken as linear, so that some move always fits
@@ -25,7 +25,7 @@ LONGEST_STEP = 2.0  # in the linear predictor, for one Newton step on the stand-
 
 @dataclass(frozen=True)
 class Level:
-    """A rare level: the stand-in's rows at it, and how being at it changes a row's terms."""
+    """A level: the stand-in's rows at it, and how being at it changes a row's terms."""
 
     members: Mask
     share: float
@@ -61,7 +61,7 @@ class StandIn:
         outcome = float(
             np.clip(margins[OUTCOME].hedged().mean, low + slack, max(high - slack, low + slack))
         )
-        levels = _rare_levels(model, margins, columns, basis, terms)
+        levels = _levels(model, margins, columns, basis, terms)
         units *= count / units.sum()
         return cls(model.glm, basis, terms, units, weight, outcome, levels, model.discrete)
 
@@ -91,12 +91,13 @@ class StandIn:
         return np.asarray((before - after) * (self.units * self.weight))
 
     def matched(self, coefficients: Vector, hessian: Matrix) -> "StandIn":
-        """Bent to have about this Hessian: rare levels by weight, the rest by a linear map."""
+        """Bent to have about this Hessian: levels by weight, the rest by a linear map."""
         own, units = self.hessian(coefficients), self.units.copy()
+        overall = own[0, 0] / hessian[0, 0]
         for level in self.levels:
             if (marks := level.indicator) is not None:
                 ratio = (marks @ hessian @ marks) / max(marks @ own @ marks, 1e-300)
-                units[level.members] *= np.clip(ratio * own[0, 0] / hessian[0, 0], 0.01, 100)
+                units[level.members] *= np.clip(ratio * overall, 0.01, 100)
         raked = replace(self, units=units * (self.count / units.sum()))
         # Gram-Schmidt order keeps the intercept constant, once its scale has gone into the weight.
         bend = root(hessian) @ np.linalg.inv(root(raked.hessian(coefficients)))
@@ -163,7 +164,7 @@ def _drawn(model: Model, margins: dict[str, Margin], length: int) -> tuple[Colum
     return columns, units
 
 
-def _rare_levels(
+def _levels(
     model: Model, margins: dict[str, Margin], columns: Columns, basis: Basis, terms: Matrix
 ) -> tuple[Level, ...]:
     found: list[tuple[Mask, float, Matrix]] = []
@@ -173,9 +174,10 @@ def _rare_levels(
             continue
         usual = {**columns, name: np.full_like(codes, margin.shares.argmax())}
         shifts = terms - basis.standardised(model.standin_design.matrix(usual, len(codes)))
-        for code in np.flatnonzero(margin.shares < min(RARE, margin.shares.max())):
+        for code in range(len(margin.shares)):
             if (members := codes == code).any():
-                found.append((members, float(margin.shares[code]), shifts[:, members]))
+                shift = shifts[:, members][:, :SHIFT_ROWS]
+                found.append((members, float(margin.shares[code]), shift))
     if not found:
         return ()
     memberships = np.array([members for members, _, _ in found], dtype=float)

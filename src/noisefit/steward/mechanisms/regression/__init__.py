@@ -5,7 +5,6 @@ from math import sqrt
 import numpy as np
 
 from noisefit.inference.regression.course import Course
-from noisefit.inference.regression.margins import Margin
 from noisefit.inference.regression.model import OUTCOME, Model
 from noisefit.inference.regression.standin import StandIn
 from noisefit.plan.regression import Regression

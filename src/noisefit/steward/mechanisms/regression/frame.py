@@ -1,8 +1,10 @@
 """Each unit's score and Hessian at public coefficients, computed from that unit alone."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import product
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -17,6 +19,8 @@ STEPS = 2.0**16  # in one standard deviation of a term
 FARTHEST = 2.0**22  # standard deviations; a row beyond is clipped to nothing like its score anyway
 OUT_OF_STEP = 2.0  # how much harder than its score a unit's Hessian may be clipped
 MOST_CORNERS = 2**10
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -98,6 +102,19 @@ class Frame:
         return list(np.flatnonzero(_reach(self.model, self.basis) > FARTHEST))
 
 
+class _once(Generic[T]):
+    """A `cached_property` without Python 3.11's lock, for which all threads would queue."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: object, owner: object = None) -> T:
+        if instance is None:  # as when documentation is collected
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value
+
+
 @dataclass(frozen=True, repr=False)
 class Evaluated:
     """A batch in whitened coordinates. Norms are by unit; everything else is by row."""
@@ -112,32 +129,32 @@ class Evaluated:
     def weighted(self, values: Vector) -> Vector:
         return values if self.weight is None else values * self.weight
 
-    @cached_property
+    @_once
     def leverage(self) -> Vector:
         return squared_norms(self.whitened)
 
-    @cached_property
+    @_once
     def residual(self) -> Vector:
         return self.frame.model.glm.residual(self.outcome, self.mean)
 
-    @cached_property
+    @_once
     def curvature(self) -> Vector:
         return self.weighted(self.frame.model.glm.curvature(self.outcome, self.mean))
 
-    @cached_property
+    @_once
     def score(self) -> Part:
         residual = self.weighted(self.residual)
         if self.units.sizes is None:
             return Part(self.whitened, residual)
         return Part(self.units.total(self.whitened * residual, self.frame.score_scale))
 
-    @cached_property
+    @_once
     def score_norm(self) -> Vector:
         if self.units.sizes is None:
             return np.asarray(np.abs(self.score.scale) * np.sqrt(self.leverage))
         return np.sqrt(squared_norms(self.score.values))
 
-    @cached_property
+    @_once
     def hessian_norm(self) -> Vector:
         return self.units.total(self.curvature * self.leverage)
 
@@ -154,7 +171,8 @@ class Evaluated:
         if self.frame.model.glm.is_curved_by_outcome:
             curvature = self.weighted(self.frame.model.glm.curvature(self.mean, self.mean))
             expected = self.units.total(curvature * self.leverage)
-        most = OUT_OF_STEP * hessian_radius
+        # A little apart, a row's bias from a smaller weight is the worse evil; far apart, it isn't.
+        most = np.clip((OUT_OF_STEP + 0.5) * hessian_radius - expected / 4, hessian_radius, None)
         return most / np.maximum(expected, most)
 
     def scaled_score(self, factors: Vector) -> Part:

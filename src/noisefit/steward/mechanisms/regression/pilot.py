@@ -18,6 +18,7 @@ PROBE_PART = 0.2  # of a round's share, for the histogram that sets its radius
 PROBE_OCTAVES, PROBE_BELOW = 20, 13
 SCORE_LOAD = 0.7  # of a unit's squared norm, at the radius
 HESSIAN_NOISE = 0.15  # the Hessian's radius is raised until its noise is this, in spectral norm
+BLINDING, PLAIN_LEVERAGE = 0.2, 4.0  # the same noise, at most; but this radius a term is allowed
 SETTLED_METRIC = 3.0  # the condition number between one round's metric and the next
 KEPT_BACK = 0.6  # of the budget, for the tail and the final round
 MOST_ROUNDS = 12
@@ -92,7 +93,9 @@ def _round(
     score_cap, hessian_cap = frame.caps()
     harmless = 0.5 * score_scale * sqrt(count / width) / noise  # half the sampling error
     radius = min(max(radius, harmless), score_cap)
-    needed = radii.hessian_radius(frame, course.standin)
+    # The stand-in's outliers may be no more than noise in a histogram. They mustn't blind a pilot.
+    bearable = max(BLINDING * count / (noise * sqrt(2 * width)), PLAIN_LEVERAGE * width)
+    needed = min(radii.hessian_radius(frame, course.standin), bearable)
     slack = HESSIAN_NOISE * count / (needed * noise * sqrt(2 * width))
     most = min(needed * max(slack, 1) ** 0.5, hessian_cap) / sqrt(1 - SCORE_LOAD / 2)
 

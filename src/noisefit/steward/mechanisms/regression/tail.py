@@ -24,6 +24,7 @@ BELOW, MOST_BINS = 3, 44  # octaves under a typical score at which the histogram
 HESSIAN_BINS = 8  # octaves
 HESSIAN_LOSS = 0.05  # of one direction's worth, that clipping visible groups may cost
 MOST_HESSIAN_NOISE = 0.45  # in spectral norm; past this, such groups are down-weighted instead
+LEVERED_SCORE = 1.5  # residual deviations that the radius must hold for such a group
 NEAR_ASIDE, FAR_ASIDE = 0.7, 0.35  # of a large score's norm, spent on telling its direction
 FEWEST = 7  # noise deviations: with fewer units in the histogram, its shape says nothing
 
@@ -91,7 +92,11 @@ def choose_clipping(
     asked = TailRound(frame, lowest, _aside(frame, bins, count / noise), hessian, outcome.usual())
     sums = (yield asked.query(inquiry, share)).sums
     bearable = MOST_HESSIAN_NOISE * count / (final_noise * sqrt(2 * model.width))
-    hessian = max(hessian, min(_holding_visible(sums["hessians"], hessian, count), bearable))
+    if (
+        wanted := min(_holding_visible(sums["hessians"], hessian, count), bearable)
+    ) > 1.5 * hessian:
+        least = max(least, LEVERED_SCORE * frame.score_scale * sqrt(wanted / model.width))
+    hessian = max(hessian, wanted)
     tail = extrapolate(sums["scores"].array() / asked.counted, noise / asked.counted[-1], lowest)
     if tail is None or tail.counts.sum() < FEWEST * noise:
         return Clipping(cap, hessian)
