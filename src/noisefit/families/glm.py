@@ -22,6 +22,7 @@ class Glm:
     support: tuple[float, float]
     ratio_name: str | None = None
     is_linear: bool = False
+    is_curved_by_outcome: bool = False  # so that observed and expected curvature differ
     has_dispersion: bool = False  # a variance that the mean doesn't fix
 
 
@@ -76,6 +77,7 @@ GLMS = {
         curvature=np.divide,
         support=(0, np.inf),
         ratio_name="ratio of means",
+        is_curved_by_outcome=True,
         has_dispersion=True,
     ),
 }

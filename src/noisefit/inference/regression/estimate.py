@@ -78,7 +78,7 @@ def estimate(model: Model, course: Course, final: Measurement) -> Estimate:
         hessian = measured.unwhitened((all_axes * np.maximum(all_sizes, noise)) @ all_axes.T)
         local = local_standin(standin, measured, hessian, axes, sizes)
         errors = np.sqrt(variance)
-        separated = model.discrete & _heads_for_infinity(start, contrasts @ step, errors)
+        separated = model.plain_levels & _heads_for_infinity(start, contrasts @ step, errors)
         step, covariance, runaway = bent(local, step, covariance, contrasts)
         runaway |= separated
     # A slight loading on a lost direction, beyond what noise gives, lets in some of its effect.

@@ -85,6 +85,14 @@ class Model:
         return np.array([all(q.is_condition for q in f.factors) for f in self.design.features])
 
     @cached_property
+    def plain_levels(self) -> Mask:
+        """The discrete terms whose size doesn't depend on where some numeric term has its zero."""
+        columns = [{n for q in f.factors for n in q.columns} for f in self.design.features]
+        numeric = [names for names, flag in zip(columns, self.discrete, strict=True) if not flag]
+        apart = np.array([not any(names & other for other in numeric) for names in columns])
+        return np.asarray(self.discrete & apart & ((self.constant == 0) | (not numeric)))
+
+    @cached_property
     def spans(self) -> Matrix:
         """Terms by (least, greatest) value within the bounds."""
         return np.array([feature.span for feature in self.design.features])

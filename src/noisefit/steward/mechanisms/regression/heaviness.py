@@ -48,6 +48,7 @@ CAUTION = {
     "gamma": Caution(radius=1.6),  # a residual is divided by its mean, which may be small
     "poisson": Caution(radius=0.75, allowance=0.3),
     "binomial": Caution(radius=0.68, allowance=0.9),
+    "weighted binomial": Caution(radius=0.78, allowance=1.2),  # the tail is that of the weights
 }
 
 
@@ -70,16 +71,16 @@ class Outlook:
         learnt = max(min(learnt, most) * self.caution.radius, least, edge * (1 - self._hidden))
         # A heavy tail that points one way doesn't cancel at all.
         learnt *= np.linalg.eigvalsh(self._concentration(POINTING * max(self._heaviness, 0)))[-1]
-        crowded = 1 + 100 * noise / self.count  # so few units that the edge is hardly in the tail
-        insured = insured_radius(self.tail.squares(1.4 * edge), self.width, noise)
-        insured *= exp(INSURANCE_BY_HEAVINESS * self._heaviness)
-        return float(min(max(learnt * crowded**0.7, insured), self.cap))
+        crowded = 100 * noise / self.count  # so few units that the edge is hardly in the tail
+        insured = insured_radius(self.tail.squares(1.4 * edge), self.count, self.width, noise)
+        insured *= exp(INSURANCE_BY_HEAVINESS * self._heaviness) * max(self.caution.radius, 1)
+        return float(min(max(learnt * (1 + (crowded + crowded**2) / 2), insured), self.cap))
 
     def allowance(self, radius: float) -> Matrix:
         """A covariance for the score's bias, largest in the directions that the tail favours."""
         noise, own = self.tail.noise, self.radius()
         unseen = ALLOWANCE * self.caution.allowance * exp(ALLOWANCE_BY_HEAVINESS * self._heaviness)
-        unseen *= min(self.count / noise / USUAL_COUNT, 4) ** BY_COUNT
+        unseen *= np.clip(self.count / noise / USUAL_COUNT, 0.25, 2.5) ** BY_COUNT
         unseen = min(unseen, MOST_ALLOWANCE) * self._hidden * own * self.final_noise
         unseen *= min(2 * log(self.cap / max(radius, own)), 1)
         seen = max(self.tail.excess(radius, own), 0)  # what a plan's smaller radius clips besides
@@ -113,6 +114,7 @@ class Outlook:
         return np.asarray((axes * np.clip(parts, *PARTS) ** power) @ axes.T)
 
 
-def insured_radius(squares: float, width: int, noise: float) -> float:
+def insured_radius(squares: float, count: float, width: int, noise: float) -> float:
     """For a usual tail, from the sum of the scores' squared norms."""
-    return float(INSURANCE / width**BY_TERMS * sqrt(squares / width / max(noise, 1)))
+    affordable = np.clip(count / noise / USUAL_COUNT, 1, 8) ** (BY_COUNT / 2)
+    return float(affordable * INSURANCE / width**BY_TERMS * sqrt(squares / width / max(noise, 1)))

@@ -40,7 +40,7 @@ def final_hessian_radius(frame: Frame, standin: StandIn, noise: float, cap: floa
     if (slack := harmless / needed) > 1:
         needed = min(hessian_radius(frame, standin, LOST_MASS / 2 / slack**2), harmless)
     slack = harmless / needed
-    return float(min(1.15 * needed * max(slack**0.4, min(slack, 1.5), 1), SPARE * cap))
+    return float(min(1.15 * needed * max(slack**0.4, min(slack, 1.25), 1), SPARE * cap))
 
 
 def event_radius(frame: Frame, standin: StandIn) -> float:

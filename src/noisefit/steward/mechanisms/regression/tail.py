@@ -43,7 +43,7 @@ class TailRound:
             "hessians": Block("cells", HESSIAN_BINS),
         }
         if self.aside.any():
-            blocks["directions"] = Block("gram", self.frame.model.width)
+            blocks["directions"] = Block("gram", self.frame.model.width, sparse=True)
         bins = {"lowest": self.lowest, "aside": self.aside, "lowest hessian": self.hessian_radius}
         return inquiry.query("tail", share, blocks, self.contributions, self.frame.settings | bins)
 
@@ -83,7 +83,7 @@ def choose_clipping(
     final_noise = inquiry.noise_sd(inquiry.left - share) / sqrt(SCORE_LOAD)
     hessian = radii.final_hessian_radius(frame, standin, final_noise, hessian_cap)
     least = radii.event_radius(frame, standin)
-    insured = insured_radius(count * frame.score_scale**2, model.width, noise)
+    insured = insured_radius(count * frame.score_scale**2, count, model.width, noise)
     if clip == 1 or (clip is None and cap * sqrt(1 - share) < max(least, insured)):
         return Clipping(cap, hessian)
 
@@ -100,7 +100,9 @@ def choose_clipping(
     tail = extrapolate(sums["scores"].array() / asked.counted, noise / asked.counted[-1], lowest)
     if tail is None or tail.counts.sum() < FEWEST * noise:
         return Clipping(cap, hessian)
-    caution = CAUTION["binomial" if model.has_bounded_residual else analysis.family]
+    is_weighted = model.weight is not None or model.by_person
+    bounded = "weighted binomial" if is_weighted else "binomial"
+    caution = CAUTION[bounded if model.has_bounded_residual else analysis.family]
     outlook = Outlook(tail, sums.get("directions"), count, model.width, caution, cap, final_noise)
     radius = min(max(outlook.radius(), least), cap) if clip is None else clip * cap
     return Clipping(
@@ -118,7 +120,7 @@ def _aside(frame: Frame, bins: int, count_in_noises: float) -> Vector:
         return np.zeros(bins)
     start = 2 * min(max(count_in_noises / 1000, 0.1), 30) ** 0.25  # in typical scores
     norms = 2 ** ((np.arange(bins) + 0.5) / PER_OCTAVE - BELOW) / start
-    return np.where(norms < 2, NEAR_ASIDE * np.minimum(norms, 1) ** 4, FAR_ASIDE)
+    return np.where(norms < 2, NEAR_ASIDE * np.minimum(norms, 1) ** 4 * (norms > 0.5), FAR_ASIDE)
 
 
 def _holding_visible(hessians: NoisySum, start: float, count: float) -> float:
