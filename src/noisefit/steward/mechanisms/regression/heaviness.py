@@ -13,16 +13,12 @@ from noisefit.arrays import Matrix
 from noisefit.privacy.measurement import NoisySum
 from noisefit.steward.mechanisms.regression.extrapolation import Tail
 
-# Three places in the tail, by the units beyond each, in noise deviations.
-EDGE, SLOPE, SHOULDER = 1.5, 6, 100
-LEAST_SHOULDER = 300
-USUAL, HEAVIEST = (
-    0.4,
-    0.62,
-)  # heaviness is the reciprocal of the tail's index, from shoulder to edge
+# Four places in the tail, by the units beyond each, in noise deviations.
+EDGE, SLOPE, SHOULDER, BODY = 1.5, 6, 15, 100
+USUAL, HEAVIEST, LENIENCE = 0.4, 0.62, 0.17  # as reciprocals of a tail's index
 BEYOND_SLOPE = 4.6  # the radius over the slope, for one term
 CANCELLING = 0.6  # the power by which it falls with the terms, as clipped scores then cancel
-POINTING = 3.0
+POINTING = 3.0  # times the heaviness: the power of the tail's largest part that multiplies it
 NEAR_EDGE = 0.7, 1.55  # the least and the most that this radius may be, over the edge
 # A group too small to see has about `noise` units. If it holds at most a set share of the
 # variance, it lies within a multiple of sqrt(count / noise) deviations. The radius keeps pace.
@@ -30,7 +26,7 @@ INSURANCE, INSURANCE_BY_HEAVINESS = 0.33, 3.3
 # The allowance, in deviations of the final noise, where the count is USUAL_COUNT of the tail's.
 ALLOWANCE, ALLOWANCE_BY_HEAVINESS, MOST_ALLOWANCE, USUAL_COUNT = 0.4, 9.0, 3.5, 1100
 BY_TERMS = BY_COUNT = 0.3  # powers by which insurance falls with terms, and allowance rises
-CONCENTRATION = 5.0  # the power of a direction's part in the tail, by which its variance grows
+CONCENTRATION = 5.5  # the power of a direction's part in the tail, by which its variance grows
 PARTS = 0.6, 1.7  # the least and the most that such a part counts for
 SEEN_SINGLY = 3.0  # with less noise than this, little can hide
 
@@ -96,10 +92,15 @@ class Outlook:
     @property
     def _heaviness(self) -> float:
         """Above that of a usual tail, and fading where single units can be seen."""
+        # The long stretch is the steadier, but a gap in the body would pass for a heavy tail in it.
+        slope = min(self._slope(BODY), self._slope(SHOULDER) + LENIENCE, HEAVIEST)
+        return (slope - USUAL) * self._hidden
+
+    def _slope(self, noises: float) -> float:
+        """The reciprocal of the tail's index, from this place out to the edge."""
         few = max(EDGE * self.tail.noise, 0.5)
-        many = max(min(max(SHOULDER * self.tail.noise, LEAST_SHOULDER), self.count / 8), 2 * few)
-        slope = log(self.tail.reach(few) / self.tail.reach(many)) / log(many / few)
-        return (min(slope, HEAVIEST) - USUAL) * self._hidden
+        many = max(min(noises * max(self.tail.noise, SEEN_SINGLY), self.count / 8), 2 * few)
+        return log(self.tail.reach(few) / self.tail.reach(many)) / log(many / few)
 
     def _concentration(self, power: float) -> Matrix:
         """A power of the tail's directions, relative to an even spread."""
