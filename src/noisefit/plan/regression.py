@@ -28,6 +28,11 @@ class Regression(Analysis, frozen=True, kw_only=True):
 
     def check(self, declared: Declared, privacy: Privacy) -> None:
         super().check(declared, privacy)
+        if self.clip is not None and privacy.person is not None:
+            raise NoisefitError(
+                "has a clip, but with `person` no score is the largest, as a person may have any "
+                "number of rows. Remove it, and the radius is learnt."
+            )
         outcome = Design.of(self.formula, declared).outcome
         low, high = GLMS[self.family].support
         if outcome.low < low or outcome.high > high:

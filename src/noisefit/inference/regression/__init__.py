@@ -42,14 +42,13 @@ def dispersion(released: Released[Regression]) -> float:
     model, final = Model.of(released.analysis, released.plan), released.last("final")
     measured = Round.read(final, model.width)
     constant = model.constant * Basis.read(final, model.width).scale
-    ones = np.linalg.solve(measured.whitening.T, constant)
+    ones = np.linalg.solve(measured.whitening.T, constant if constant.any() else constant + 1)
     if "residuals" in final.sums:
         squares = final.sum("residuals", "gram", 1)
         total = max(squares.value[0], squares.noise_sd)
     else:
         spread = final.sum("spread", "gram", model.width)
-        ones = ones if constant.any() else np.ones(model.width)
-        total = max(ones @ spread.array() @ ones, spread.noise_sd * (ones @ ones))
+        total = float(max(ones @ spread.array() @ ones, spread.noise_sd * (ones @ ones)))
     weight = ones @ measured.hessian.array() @ ones
     return float(total / max(weight, measured.hessian.noise_sd * (ones @ ones), 1e-300))
 
@@ -61,7 +60,10 @@ def _estimate(model: Model, released: Released[Regression]) -> Estimate:
     final = released.last("final")
     basis = Basis.read(final, width)
     margins = margins_from(model.flat_margins(), released.measurements)
-    standin = StandIn.of(model, margins, max(float(final.setting("count")), 1.0), basis)
+    count = float(final.setting("count"))
+    if not released.has("margins"):  # then the final round has counted far better
+        count = np.trace(Round.read(final, width).hessian.array()) / width
+    standin = StandIn.of(model, margins, max(count, 1.0), basis)
     course = Course(standin, standin.start())
     for answer in released.measurements:
         if answer.label == "pilot":

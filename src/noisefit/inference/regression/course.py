@@ -10,7 +10,7 @@ from noisefit.privacy.measurement import Measurement, NoisySum
 
 # Whitening a level fully would give its rows a leverage of 1/share, and every term would pay for
 # the radius that they need. So a level is whitened as if it had at least this share, times 1/terms,
-LEVEL_SHARE = 0.6
+LEVEL_SHARE, FEW_TERMS = 0.6, 8
 LEVEL_NOISES = 600  # or as many rows as this many noise deviations, if that is less.
 LEVERAGE = 1.3  # the most that any row should have, as a multiple of such a level's
 HESSIAN_FLOOR = 1.5  # in noise deviations: an eigenvalue that can't be told from zero
@@ -62,7 +62,7 @@ class Course:
         curvature = standin.curvature(self.coefficients @ terms)
         mass = standin.units * curvature / count
         hessian = (terms * mass) @ terms.T
-        least = min(LEVEL_SHARE / width, LEVEL_NOISES * noise_sd / count)
+        least = min(LEVEL_SHARE / max(width, FEW_TERMS), LEVEL_NOISES * noise_sd / count)
         ridge = COLLINEAR * mass.sum() * np.eye(width)
         for level in standin.levels:
             lacking = mass.sum() * (np.hypot(least, level.share) - level.share)

@@ -56,6 +56,8 @@ def notes(released: Released[Regression], model: Model, found: Estimate) -> tupl
             f"about {max(unseen, 2):,.0f} {units}, too few to see at this budget, lies far beyond "
             "the visible tail."
         )
+    else:
+        said.append("No score was clipped short of the bounds, so nothing is assumed of the tail.")
     return tuple(said)
 
 

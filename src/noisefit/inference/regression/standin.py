@@ -16,10 +16,10 @@ from noisefit.inference.regression.model import OUTCOME, ROWS, Basis, Model
 
 LEAST_ROWS, ROWS_A_TERM = 1024, 16
 ROWS_A_LEVEL = 8  # a rare level gets this many rows, each of less weight
-SHIFT_ROWS = 64
+SHIFT_ROWS = 64  # enough to show what a level does to the terms
 COLLINEAR = 1e-8  # standardised terms with less variance than this in some direction have none
 NEWTON_STEPS = 25
-STRAIGHT = 0.03  # this much of the score is taken as linear, so that some move always fits
+STRAIGHT = 0.1  # this much of the score is taken as linear, so that some move always fits
 LONGEST_STEP = 2.0  # in the linear predictor, for one Newton step on the stand-in
 
 
@@ -72,7 +72,7 @@ class StandIn:
     def start(self) -> Vector:
         """The coefficients that come nearest to predicting the mean for everyone."""
         level = float(self.glm.link(np.array(min(self.outcome, self.glm.support[1] - 1e-9))))
-        return _regress(self.terms, np.full((1, len(self.units)), level))[0]
+        return _regress(self.terms, np.full((1, len(self.units)), level)).ravel()
 
     def curvature(self, predictor: Vector) -> Vector:
         """Of one unit at each row."""
@@ -96,7 +96,7 @@ class StandIn:
         overall = own[0, 0] / hessian[0, 0]
         for level in self.levels:
             if (marks := level.indicator) is not None:
-                ratio = (marks @ hessian @ marks) / max(marks @ own @ marks, 1e-300)
+                ratio = float(marks @ hessian @ marks) / max(float(marks @ own @ marks), 1e-300)
                 units[level.members] *= np.clip(ratio * overall, 0.01, 100)
         raked = replace(self, units=units * (self.count / units.sum()))
         # Gram-Schmidt order keeps the intercept constant, once its scale has gone into the weight.
@@ -130,7 +130,7 @@ class StandIn:
 
 def floored(matrix: Matrix, floor: float = 1e-12) -> Matrix:
     """A positive semi-definite matrix made definite."""
-    return matrix + np.eye(len(matrix)) * (floor * np.trace(matrix) / len(matrix) + 1e-300)
+    return matrix + np.eye(len(matrix)) * float(floor * np.trace(matrix) / len(matrix) + 1e-300)
 
 
 def root(matrix: Matrix) -> Matrix:

@@ -9,15 +9,15 @@ from noisefit.inference.regression.model import OUTCOME, Model
 from noisefit.inference.regression.standin import StandIn
 from noisefit.plan.regression import Regression
 from noisefit.steward.mechanisms.inquiry import Asking, Inquiry
-from noisefit.steward.mechanisms.regression.final import Clipping, final_round
+from noisefit.steward.mechanisms.regression.final import Clipping, final_round, spare_radius
 from noisefit.steward.mechanisms.regression.frame import Frame
 from noisefit.steward.mechanisms.regression.histograms import learn_margins
 from noisefit.steward.mechanisms.regression.pilot import run_pilots
-from noisefit.steward.mechanisms.regression.radii import SPARE
 from noisefit.steward.mechanisms.regression.tail import choose_clipping
 
 COUNT_SHARE = 0.005
 ADAPTABLE = 60  # the least count, in noise deviations on the whole budget, from which to learn
+BLIND_LOAD = 0.6  # with fewer, the Hessian is as short of signal as the score, and gets more norm
 # Samples for the margins and the pilots: at least so many units, and so many noise deviations.
 MARGIN_SAMPLE, MARGIN_NOISES = 20_000, 4_000
 PILOT_SAMPLE, PILOT_NOISES_A_TERM = 40_000, 600
@@ -59,7 +59,8 @@ def _within_the_bounds(model: Model, inquiry: Inquiry, count: float) -> Asking[N
     frame = Frame.at(model, Course(standin, standin.start()), inquiry.noise_sd(1), 1.0)
     score_cap, hessian_cap = frame.caps()
     if score_cap > 0:
-        yield final_round(frame, inquiry, standin, Clipping(score_cap, SPARE * hessian_cap))
+        clipping = Clipping(score_cap, spare_radius(hessian_cap, BLIND_LOAD), score_load=BLIND_LOAD)
+        yield final_round(frame, inquiry, standin, clipping)
 
 
 def _base_share(model: Model, count_in_noises: float) -> float:

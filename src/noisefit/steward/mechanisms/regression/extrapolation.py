@@ -84,7 +84,8 @@ def extrapolate(counts: Vector, noise: float, lowest: float) -> Tail | None:
 
 def _resampled(log_weights: Vector, count: int) -> Indices:
     cumulative = np.cumsum(np.exp(log_weights - log_weights.max()))
-    return np.searchsorted(cumulative, (np.arange(count) + 0.5) / count * cumulative[-1])
+    ranks: Vector = (np.arange(count) + 0.5) / count * cumulative[-1]
+    return np.searchsorted(cumulative, ranks)
 
 
 @cache

@@ -95,7 +95,7 @@ class Frame:
 
     @cached_property
     def _maps(self) -> Matrix:
-        return np.vstack([self.coefficients, self.whitening]) / STEPS
+        return np.asarray(np.vstack([self.coefficients, self.whitening]) / STEPS)
 
     @cached_property
     def _far_terms(self) -> list[int]:

@@ -26,6 +26,7 @@ INSURANCE, INSURANCE_BY_HEAVINESS = 0.33, 3.3
 # The allowance, in deviations of the final noise, where the count is USUAL_COUNT of the tail's.
 ALLOWANCE, ALLOWANCE_BY_HEAVINESS, MOST_ALLOWANCE, USUAL_COUNT = 0.4, 9.0, 3.5, 1100
 BY_TERMS = BY_COUNT = 0.3  # powers by which insurance falls with terms, and allowance rises
+ALONE = 1.6  # a single term takes the whole bias
 CONCENTRATION = 5.5  # the power of a direction's part in the tail, by which its variance grows
 PARTS = 0.6, 1.7  # the least and the most that such a part counts for
 SEEN_SINGLY = 3.0  # with less noise than this, little can hide
@@ -41,7 +42,9 @@ class Caution:
 
 CAUTION = {
     "gaussian": Caution(),
-    "gamma": Caution(radius=1.6),  # a residual is divided by its mean, which may be small
+    "gamma": Caution(
+        radius=1.6, allowance=1.7
+    ),  # a residual is divided by its mean, which may be small
     "poisson": Caution(radius=0.75, allowance=0.3),
     "binomial": Caution(radius=0.68, allowance=0.9),
     "weighted binomial": Caution(radius=0.78, allowance=1.2),  # the tail is that of the weights
@@ -60,6 +63,10 @@ class Outlook:
     cap: float
     final_noise: float  # for each unit of radius
 
+    def spread_radius(self) -> float:
+        """For the scores' squares, whose noise grows fast with it. Little can lie beyond."""
+        return self._reach(EDGE) * (1.15 + 0.85 * self._hidden)
+
     def radius(self) -> float:
         edge, noise = self._reach(EDGE), self.tail.noise
         least, most = (edge * near for near in NEAR_EDGE)
@@ -77,6 +84,7 @@ class Outlook:
         noise, own = self.tail.noise, self.radius()
         unseen = ALLOWANCE * self.caution.allowance * exp(ALLOWANCE_BY_HEAVINESS * self._heaviness)
         unseen *= np.clip(self.count / noise / USUAL_COUNT, 0.25, 2.5) ** BY_COUNT
+        unseen *= ALONE if self.width == 1 else 1
         unseen = min(unseen, MOST_ALLOWANCE) * self._hidden * own * self.final_noise
         unseen *= min(2 * log(self.cap / max(radius, own)), 1)
         seen = max(self.tail.excess(radius, own), 0)  # what a plan's smaller radius clips besides
@@ -118,4 +126,5 @@ class Outlook:
 def insured_radius(squares: float, count: float, width: int, noise: float) -> float:
     """For a usual tail, from the sum of the scores' squared norms."""
     affordable = np.clip(count / noise / USUAL_COUNT, 1, 8) ** (BY_COUNT / 2)
-    return float(affordable * INSURANCE / width**BY_TERMS * sqrt(squares / width / max(noise, 1)))
+    needed = min(noise / SEEN_SINGLY, 1)
+    return float(needed * affordable * INSURANCE / width**BY_TERMS * sqrt(squares / width / noise))

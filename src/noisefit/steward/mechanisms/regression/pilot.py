@@ -67,10 +67,8 @@ def _probe(
         norms = frame.evaluate(units).score_norm
         return {"scores": Part(radii.log_bins(norms, lowest, 1, PROBE_OCTAVES))}
 
-    blocks, settings = (
-        {"scores": Block("cells", PROBE_OCTAVES)},
-        frame.settings | {"lowest": lowest},
-    )
+    blocks = {"scores": Block("cells", PROBE_OCTAVES)}
+    settings = frame.settings | {"lowest": lowest}
     answer = yield inquiry.query("probe", share, blocks, contributions, settings, rate)
     counts = np.repeat(denoised(answer.sums["scores"]), 4)
     if not counts.any():

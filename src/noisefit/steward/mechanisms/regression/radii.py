@@ -4,10 +4,10 @@ import numpy as np
 
 from noisefit.arrays import Indices, Vector
 from noisefit.inference.regression.standin import StandIn
+from noisefit.steward.mechanisms.regression.final import spare_radius
 from noisefit.steward.mechanisms.regression.frame import Frame, largest_residual
 
 LOST_MASS = 0.04  # what a pilot may clip away: it only has to land near the answer
-SPARE = 7.0  # times the largest Hessian: a radius that fits it in beside the largest score
 HESSIAN_NOISE = 0.1  # in spectral norm, that the final Hessian can bear
 OBSERVED_SPREAD = 2.0  # a gamma's Hessian varies with the outcome, which the stand-in leaves out
 
@@ -40,7 +40,7 @@ def final_hessian_radius(frame: Frame, standin: StandIn, noise: float, cap: floa
     if (slack := harmless / needed) > 1:
         needed = min(hessian_radius(frame, standin, LOST_MASS / 2 / slack**2), harmless)
     slack = harmless / needed
-    return float(min(1.15 * needed * max(slack**0.4, min(slack, 1.25), 1), SPARE * cap))
+    return float(min(1.15 * needed * max(slack**0.4, min(slack, 1.25), 1), spare_radius(cap)))
 
 
 def event_radius(frame: Frame, standin: StandIn) -> float:

@@ -1,6 +1,6 @@
 """The tail round: a careful look at the largest scores, which sets the final round's radii."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import log2, sqrt
 
 import numpy as np
@@ -15,7 +15,7 @@ from noisefit.privacy.units import Units
 from noisefit.steward.mechanisms.inquiry import Asking, Inquiry
 from noisefit.steward.mechanisms.regression import radii
 from noisefit.steward.mechanisms.regression.extrapolation import PER_OCTAVE, extrapolate
-from noisefit.steward.mechanisms.regression.final import SCORE_LOAD, Clipping
+from noisefit.steward.mechanisms.regression.final import SCORE_LOAD, Clipping, load_for
 from noisefit.steward.mechanisms.regression.frame import Frame
 from noisefit.steward.mechanisms.regression.heaviness import CAUTION, Outlook, insured_radius
 
@@ -44,8 +44,9 @@ class TailRound:
         }
         if self.aside.any():
             blocks["directions"] = Block("gram", self.frame.model.width, sparse=True)
-        bins = {"lowest": self.lowest, "aside": self.aside, "lowest hessian": self.hessian_radius}
-        return inquiry.query("tail", share, blocks, self.contributions, self.frame.settings | bins)
+        settings = self.frame.settings
+        settings |= {"lowest": self.lowest, "aside": self.aside, "levered": self.hessian_radius}
+        return inquiry.query("tail", share, blocks, self.contributions, settings)
 
     @property
     def counted(self) -> Vector:
@@ -84,8 +85,10 @@ def choose_clipping(
     hessian = radii.final_hessian_radius(frame, standin, final_noise, hessian_cap)
     least = radii.event_radius(frame, standin)
     insured = insured_radius(count * frame.score_scale**2, count, model.width, noise)
+    variance = count * frame.score_scale**2 / model.width
+    unclipped = Clipping(cap, hessian, score_load=load_for(cap, final_noise, variance))
     if clip == 1 or (clip is None and cap * sqrt(1 - share) < max(least, insured)):
-        return Clipping(cap, hessian)
+        return unclipped
 
     lowest = frame.score_scale * 2.0**-BELOW
     bins = int(np.clip(PER_OCTAVE * log2(np.clip(cap / lowest, 1, 1e30)) + 1, 4, MOST_BINS))
@@ -99,17 +102,20 @@ def choose_clipping(
     hessian = max(hessian, wanted)
     tail = extrapolate(sums["scores"].array() / asked.counted, noise / asked.counted[-1], lowest)
     if tail is None or tail.counts.sum() < FEWEST * noise:
-        return Clipping(cap, hessian)
+        return replace(unclipped, hessian_radius=hessian)
     is_weighted = model.weight is not None or model.by_person
     bounded = "weighted binomial" if is_weighted else "binomial"
     caution = CAUTION[bounded if model.has_bounded_residual else analysis.family]
     outlook = Outlook(tail, sums.get("directions"), count, model.width, caution, cap, final_noise)
     radius = min(max(outlook.radius(), least), cap) if clip is None else clip * cap
+    spread_radius = max(outlook.spread_radius(), least)
     return Clipping(
         radius,
         hessian,
-        outlook.allowance(radius),
-        score_variance=tail.squares(radius) if asked.usual is None else 0.0,
+        spread_radius,
+        load_for(radius, final_noise, variance),
+        allowance=outlook.allowance(radius),
+        score_variance=tail.squares(min(radius, spread_radius)) if asked.usual is None else 0.0,
         unseen=2 * noise if radius < cap else 0.0,
     )
 
