@@ -97,7 +97,7 @@ def test_covariates_correlated_at_five_nines_are_told_apart():
     rng, a, gap, c = draws(4)
     table = {"a": a, "b": a + 0.003 * gap, "c": c + gap / 2}
     table["y"] = a + table["c"] + gap + rng.normal(size=N)
-    fit = private_fit(table, dict.fromkeys(table, {"min": -20, "max": 20}), "y ~ a + b + c")
+    fit = private_fit(table, {name: {"min": -20, "max": 20} for name in table}, "y ~ a + b + c")
     assert near(fit, [0, 1 - 1 / 0.003, 1 / 0.003, 1])
     assert fit.bse["c"] < 0.025  # 0.01 without privacy
 
@@ -116,7 +116,7 @@ def test_a_year_and_its_square_work_under_any_bounds(bounds):
 @pytest.mark.parametrize("scale", [1e-30, 1e25])
 def test_the_units_of_measurement_do_not_matter(scale):
     _, x, noise, _ = draws(6)
-    columns = dict.fromkeys("xy", {"min": -10 * scale, "max": 10 * scale})
+    columns = {name: {"min": -10 * scale, "max": 10 * scale} for name in "xy"}
     fit = private_fit({"x": x * scale, "y": (x + noise) * scale}, columns, "y ~ x")
     assert near(fit, [0, 1])
     assert fit.bse["x"] < 0.015

@@ -45,7 +45,7 @@ class ScoreVariance:
         return np.asarray(np.sum(gains @ self.sampling * gains, axis=1) / self.of_terms(gains))
 
     def degrees_of_freedom(self, gains: Matrix, units: Vector) -> Vector:
-        """Satterthwaite's, for a noisy covariance, a noisy Hessian, and so many units' residuals."""
+        """Satterthwaite's, for a noisy covariance and Hessian, and so many units' residuals."""
         gains = gains / np.sqrt(self.of_terms(gains))[:, None]
         lengths, pulls = np.sum(gains**2, axis=1), gains @ self.total / self.sizes
         through_hessian = lengths * np.sum(pulls**2, axis=1) + np.sum(gains * pulls, axis=1) ** 2

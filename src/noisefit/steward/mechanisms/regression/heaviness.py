@@ -26,7 +26,7 @@ INSURANCE, INSURANCE_BY_HEAVINESS = 0.33, 3.3
 # The allowance, in deviations of the final noise, where the count is USUAL_COUNT of the tail's.
 ALLOWANCE, ALLOWANCE_BY_HEAVINESS, MOST_ALLOWANCE, USUAL_COUNT = 0.4, 9.0, 3.5, 1100
 BY_TERMS = BY_COUNT = 0.3  # powers by which insurance falls with terms, and allowance rises
-ALONE = 1.6  # a single term takes the whole bias
+ALONE = 1.3  # a single term takes the whole bias: this times the insurance, and the allowance
 CONCENTRATION = 5.5  # the power of a direction's part in the tail, by which its variance grows
 PARTS = 0.6, 1.7  # the least and the most that such a part counts for
 SEEN_SINGLY = 3.0  # with less noise than this, little can hide
@@ -77,6 +77,7 @@ class Outlook:
         crowded = 100 * noise / self.count  # so few units that the edge is hardly in the tail
         insured = insured_radius(self.tail.squares(1.4 * edge), self.count, self.width, noise)
         insured *= exp(INSURANCE_BY_HEAVINESS * self._heaviness) * max(self.caution.radius, 1)
+        insured *= ALONE if self.width == 1 else 1
         return float(min(max(learnt * (1 + (crowded + crowded**2) / 2), insured), self.cap))
 
     def allowance(self, radius: float) -> Matrix:
