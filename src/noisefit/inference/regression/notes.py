@@ -57,7 +57,9 @@ def notes(released: Released[Regression], model: Model, found: Estimate) -> tupl
             "the visible tail."
         )
     else:
-        said.append("No score was clipped short of the bounds, so nothing is assumed of the tail.")
+        said.append(
+            "The radius is the largest that the bounds allow: nothing is assumed of the tail."
+        )
     return tuple(said)
 
 

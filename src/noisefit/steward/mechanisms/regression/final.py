@@ -26,8 +26,9 @@ class Clipping:
     hessian_radius: float
     spread_radius: float = np.inf  # where no score reaches the radius, its square needs less
     score_load: float = SCORE_LOAD
-    allowance: Matrix | None = None  # a covariance for the bias that clipping leaves in the score
+    allowance: Matrix | float = 0.0  # a covariance for the bias that clipping leaves in the score
     score_variance: float = 0.0  # the sum of the clipped scores' squared norms, if it is known
+    keeps_every_score: bool = False  # even of a unit whose Hessian is clipped hard
     unseen: float = 0.0  # the size of group that a learnt radius may have missed
 
 
@@ -57,7 +58,8 @@ def final_round(frame: Frame, inquiry: Inquiry, standin: StandIn, clipping: Clip
     def contributions(units: Units) -> dict[str, Part]:
         batch = frame.evaluate(units)
         kept = radius / np.maximum(batch.score_norm, radius)
-        kept = np.minimum(kept, batch.down_weights(clipping.hessian_radius))
+        if not clipping.keeps_every_score:
+            kept = np.minimum(kept, batch.down_weights(clipping.hessian_radius))
         norms = kept * batch.score_norm
         squared = squared_within / np.maximum(norms, squared_within)
         room = 1 - load / radius**2 * np.square(norms)
@@ -77,9 +79,7 @@ def final_round(frame: Frame, inquiry: Inquiry, standin: StandIn, clipping: Clip
     settings: dict[str, ArrayLike] = {
         "count": standin.count,
         "unit noise": inquiry.noise_sd(1),
-        "allowance": np.zeros_like(frame.whitening)
-        if clipping.allowance is None
-        else clipping.allowance,
+        "allowance": np.broadcast_to(clipping.allowance, frame.whitening.shape),
         "score variance": clipping.score_variance,
         "unseen": clipping.unseen,
     }

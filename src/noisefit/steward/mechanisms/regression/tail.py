@@ -87,7 +87,9 @@ def choose_clipping(
     insured = insured_radius(count * frame.score_scale**2, count, model.width, noise)
     variance = count * frame.score_scale**2 / model.width
     unclipped = Clipping(cap, hessian, score_load=load_for(cap, final_noise, variance))
-    if clip == 1 or (clip is None and cap * sqrt(1 - share) < max(least, insured)):
+    if clip == 1:
+        return replace(unclipped, keeps_every_score=True)
+    if clip is None and cap * sqrt(1 - share) < max(least, insured):
         return unclipped
 
     lowest = frame.score_scale * 2.0**-BELOW
@@ -95,9 +97,8 @@ def choose_clipping(
     asked = TailRound(frame, lowest, _aside(frame, bins, count / noise), hessian, outcome.usual())
     sums = (yield asked.query(inquiry, share)).sums
     bearable = MOST_HESSIAN_NOISE * count / (final_noise * sqrt(2 * model.width))
-    if (
-        wanted := min(_holding_visible(sums["hessians"], hessian, count), bearable)
-    ) > 1.5 * hessian:
+    wanted = min(_holding_visible(sums["hessians"], hessian, count), bearable)
+    if wanted > 1.5 * hessian:
         least = max(least, LEVERED_SCORE * frame.score_scale * sqrt(wanted / model.width))
     hessian = max(hessian, wanted)
     tail = extrapolate(sums["scores"].array() / asked.counted, noise / asked.counted[-1], lowest)
