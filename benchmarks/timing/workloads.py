@@ -8,7 +8,7 @@ import pyarrow.csv
 import pyarrow.parquet
 
 REACH = 4  # covariates are normal, cut off this many deviations out
-OUTCOMES = {"gaussian": (-10, 10), "binomial": (0, 1), "poisson": (0, 100), "gamma": (0, 200)}
+OUTCOMES = {"gaussian": (-10, 10), "binomial": (0, 1), "poisson": (0, 100), "gamma": (0.001, 200)}
 PRIVACY = {"epsilon": 1.0, "delta": 1e-6}
 PART_ROWS = 10**6
 

@@ -164,3 +164,21 @@ def test_chunks_keep_each_person_whole(sizes, most):
     for chunk in chunks:
         assert np.unique(chunk.columns["who"], return_counts=True)[1].tolist() == list(chunk.sizes)
         assert chunk.count <= most
+
+
+@pytest.mark.parametrize("sizes", [None, np.full(100, 3)], ids=["rows", "people"])
+@pytest.mark.parametrize("share", [0, 0.1])
+def test_a_sparse_block_has_the_sums_and_the_bound_of_a_dense_one(sizes, share):
+    rng = np.random.default_rng(1)
+    values, scale = rng.normal(size=(3, 300)), 1.0 * (rng.random(300) < share)
+
+    def totals(sparse):
+        blocks = {"gram": Block("gram", 3, by_row=True, sparse=sparse), "n": Block("cells", 1, 2)}
+
+        def parts(units):
+            return {"gram": Part(values, scale), "n": Part(np.zeros(units.count, int))}
+
+        found = exact_totals(Query("q", Fraction(1), (), blocks, parts), Units({}, 300, sizes))
+        return {name: sums.tolist() for name, sums in found.items()}
+
+    assert totals(True) == totals(False)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from fractions import Fraction
+from functools import cache
 from typing import Protocol
 
 import numpy as np
@@ -55,7 +56,7 @@ class Curator:
         return [self._measurement(query, totals) for query, totals in answered]
 
     def _measurement(self, query: Query, totals: Totals) -> Measurement:
-        scales = {name: self._scales(query, block) for name, block in query.blocks.items()}
+        scales = self._scales(query)
         draws = self._draws([scale for listed in scales.values() for scale in listed])
         sums = {}
         for (name, block), gain in zip(query.blocks.items(), gains(query).values(), strict=True):
@@ -75,18 +76,22 @@ class Curator:
             sums=sums,
         )
 
-    def _scales(self, query: Query, block: Block) -> list[float]:
-        """The noise scale of each entry of a block, in grid steps."""
+    def _scales(self, query: Query) -> dict[str, list[float]]:
+        """The noise scale of each entry of each block, in grid steps."""
 
+        @cache
         def scale(bound: Fraction | int) -> float:
             squared = bound * squared_sensitivity(query, self._neighbors)
             return noise_scale(squared, query.cost) if query.cost else 0.0
 
-        if block.kind != "gram":
-            return [scale(GRID_NORM**2)] * block.size
-        # Off the diagonal an entry counts twice in the Frobenius norm: it needs half the variance.
-        on, off = scale(GRID_NORM**4), scale(Fraction(GRID_NORM**4, 2))
-        return list(np.where(np.equal(*triangle(block.size)), on, off).tolist())
+        def of_block(block: Block) -> list[float]:
+            if block.kind != "gram":
+                return [scale(GRID_NORM**2)] * block.size
+            # Off the diagonal an entry counts twice in the Frobenius norm: half the variance does.
+            on, off = scale(GRID_NORM**4), scale(Fraction(GRID_NORM**4, 2))
+            return list(np.where(np.equal(*triangle(block.size)), on, off).tolist())
+
+        return {name: of_block(block) for name, block in query.blocks.items()}
 
     def _draws(self, scales: Sequence[float]) -> dict[float, Iterator[int]]:
         """One fresh draw for each entry, fetched a scale at a time."""

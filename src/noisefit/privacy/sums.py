@@ -55,10 +55,10 @@ def add_totals(query: Query, parts: Iterable[Totals], dtype: type = object) -> T
 def exact_totals(query: Query, batch: Units) -> Totals:
     """The query's sums over a batch. Every engine calls this, and adds up what it returns."""
     width = max(1 if block.kind == "cells" else block.size for block in query.blocks.values())
-    chunks = batch.only(query.columns).chunks(min(CHUNK_UNITS, max(CHUNK_VALUES // width, 2048)))
+    length = min(CHUNK_UNITS, max(CHUNK_VALUES // width, 2048))
     with np.errstate(all="ignore"):  # a warning would tell of a row
-        selected = (_selected(query, units) for units in chunks)
-        parts = (_chunk_totals(query, units) for units in selected if units.rows)
+        chunks = _selected(query, batch.only(query.columns)).chunks(length) if batch.rows else ()
+        parts = (_chunk_totals(query, units) for units in chunks)
         totals = add_totals(query, parts, np.int64 if batch.count <= INT64_UNITS else object)
     return {name: sums.astype(object) for name, sums in totals.items()}
 
@@ -112,7 +112,7 @@ class _Gridded:
         elif self.block.kind == "gram":
             sums = (self.integers @ self.integers.T)[triangle(self.block.size)]
         else:
-            sums = self.integers.sum(axis=1)
+            sums = self.integers @ np.ones(self.integers.shape[1])
         return sums.astype(np.int64)
 
 

@@ -37,8 +37,10 @@ class Units:
         """
         if self.sizes is None:
             return values
-        steps = np.clip(np.rint(values * (TOTAL_STEPS / scale)), -MOST_STEPS, MOST_STEPS)
-        steps[np.isnan(steps)] = 0
+        steps = values * (TOTAL_STEPS / scale)
+        np.rint(steps, out=steps)
+        if not -MOST_STEPS <= steps.min(initial=0) <= steps.max(initial=0) <= MOST_STEPS:
+            steps = np.nan_to_num(steps.clip(-MOST_STEPS, MOST_STEPS), nan=0)
         sums = np.add.reduceat(steps.astype(np.int64), self.starts, axis=-1)
         return np.asarray(sums * (scale / TOTAL_STEPS))
 

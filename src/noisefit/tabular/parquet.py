@@ -9,7 +9,7 @@ from noisefit.tabular.chunks import Chunks
 from noisefit.tabular.frames import batch_chunks, selection
 from noisefit.tabular.layout import Layout
 
-BUFFER_BYTES = 2**20  # without a buffer, each column of a row group is read whole
+BUFFER_BYTES = 2**16  # without a buffer, each column of a row group is read whole
 
 
 def parquet_chunks(path: Path, layout: Layout) -> Chunks:
@@ -26,7 +26,7 @@ def parquet_chunks(path: Path, layout: Layout) -> Chunks:
     with ParquetFile(
         path, metadata=metadata, read_dictionary=coded, buffer_size=BUFFER_BYTES, pre_buffer=False
     ) as file:
-        batches = file.iter_batches(layout.piece_rows, columns=stored)
+        batches = file.iter_batches(layout.piece_rows, columns=stored, use_threads=False)
         yield from batch_chunks(
             (_sound(b.select(stored)) for b in batches), positions, layout, path
         )

@@ -126,7 +126,8 @@ def denoised(counts: NoisySum) -> Vector:
     likely: Mask = signal > LIKELY
     certain = (signal > CERTAIN) | np.append(pairs, False) | np.append(False, pairs)
     runs = np.cumsum(~likely)
-    return np.where(likely & np.isin(runs, runs[certain & likely]), values, 0.0)
+    believed = np.bincount(runs, certain & likely) > 0
+    return np.where(likely & believed[runs], values, 0.0)
 
 
 def margins_from(flat: dict[str, Margin], measurements: Sequence[Measurement]) -> dict[str, Margin]:

@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from noisefit.privacy.units import Units
+from noisefit.steward.engines.threads import in_parallel
 from noisefit.tabular.rows import Rows
 
 
@@ -29,7 +30,8 @@ def by_person(pieces: Sequence[Rows]) -> Units:
     columns = dict(rows.columns)
     if (people[1:] < people[:-1]).any():
         order = np.argsort(people, kind="stable")
-        columns = {name: cells[order] for name, cells in columns.items()}
+        ordered = in_parallel(lambda cells: cells.take(order), rows.columns.values())
+        columns = dict(zip(columns, ordered, strict=True))
     return Units(columns, rows.rows, np.bincount(people))
 
 

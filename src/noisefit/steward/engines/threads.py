@@ -30,7 +30,7 @@ def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
         running: deque[Future[U]] = deque()
         for item in chain(first, items):
             running.append(pool.submit(work, item))
-            if len(running) > 2 * workers:
+            if len(running) > workers:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

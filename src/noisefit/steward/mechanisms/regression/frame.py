@@ -14,9 +14,8 @@ from noisefit.inference.regression.course import Course
 from noisefit.inference.regression.model import Basis, Model
 from noisefit.privacy.query import Part
 from noisefit.privacy.units import Units, squared_norms
+from noisefit.steward.mechanisms.regression.exact import ExactMap, coarsened
 
-STEPS = 2.0**16  # in one standard deviation of a term
-FARTHEST = 2.0**22  # standard deviations; a row beyond is clipped to nothing like its score anyway
 OUT_OF_STEP = 2.0  # how much harder than its score a unit's Hessian may be clipped
 MOST_CORNERS = 2**10
 
@@ -40,9 +39,7 @@ class Frame:
     def at(cls, model: Model, course: Course, unit_noise: float, score_scale: float) -> "Frame":
         basis = course.standin.basis
         maps = np.vstack([course.coefficients, course.whitening(unit_noise)])
-        reach = np.abs(maps) @ np.minimum(_reach(model, basis), FARTHEST) + 1e-300
-        step = 2 ** np.ceil(np.log2(reach * STEPS) - 51)[:, None]
-        maps = np.rint(maps / step) * step
+        maps = coarsened(maps, model, basis)
         return cls(model, basis, maps[0], maps[1:], score_scale)
 
     @property
@@ -55,14 +52,7 @@ class Frame:
         }
 
     def evaluate(self, units: Units) -> "Evaluated":
-        model, basis = self.model, self.basis
-        terms = model.design.matrix(units.columns, units.rows)
-        terms -= basis.centre[:, None]
-        terms *= (STEPS / basis.scale)[:, None]
-        np.rint(terms, out=terms)
-        for term in self._far_terms:
-            np.clip(terms[term], -FARTHEST * STEPS, FARTHEST * STEPS, out=terms[term])
-        mapped = self._maps @ terms
+        model, mapped = self.model, self._mapping(units)
         outcome, mean = model.design.outcome.values(units.columns), model.glm.mean(mapped[0])
         weight = None if model.weight is None else units.columns[model.weight]
         return Evaluated(self, units, mapped[1:], outcome, mean, weight)
@@ -94,12 +84,8 @@ class Frame:
         return float(score), float(weight * length**2 * model.glm.curvature(outcomes, means).max())
 
     @cached_property
-    def _maps(self) -> Matrix:
-        return np.asarray(np.vstack([self.coefficients, self.whitening]) / STEPS)
-
-    @cached_property
-    def _far_terms(self) -> list[int]:
-        return list(np.flatnonzero(_reach(self.model, self.basis) > FARTHEST))
+    def _mapping(self) -> ExactMap:
+        return ExactMap.of(self.model, self.basis, np.vstack([self.coefficients, self.whitening]))
 
 
 class _once(Generic[T]):
@@ -185,7 +171,3 @@ class Evaluated:
 def largest_residual(model: Model, mean: Vector) -> Vector:
     low, high = np.asarray(model.design.outcome.low), np.asarray(model.design.outcome.high)
     return np.asarray(np.maximum(-model.glm.residual(low, mean), model.glm.residual(high, mean)))
-
-
-def _reach(model: Model, basis: Basis) -> Vector:
-    return np.asarray(np.abs(basis.standardised(model.spans)).max(axis=1) + 1 / STEPS)
