@@ -1,17 +1,20 @@
 """Plots of estimates and their intervals. Labels are drawn as typed, never as mathematics."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from matplotlib.artist import Artist
-from matplotlib.axes import Axes
-from matplotlib.axis import Axis
-from matplotlib.ticker import LogLocator, NullLocator
 
 from noisefit.display.summary import Records, level
 from noisefit.display.text import printable
 from noisefit.errors import NoisefitError
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
 
 MOST_TERMS = 500  # as many as a regression may have
 LONGEST_LABEL = 48  # a longer one would leave the plot no room
@@ -41,6 +44,8 @@ def legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[str]) -> None:
 
 def plain_log_ticks(axis: Axis, span: float) -> None:
     """Label a log scale 0.5, 1, 2 rather than in powers of ten. `span` is its top over its foot."""
+    from matplotlib.ticker import LogLocator, NullLocator
+
     steps = (1, 1.2, 1.5, 2, 3, 5, 7) if span < 12 else (1, 2, 5) if span < 300 else (1,)
     axis.set_major_locator(LogLocator(subs=steps))
     axis.set_major_formatter("{x:g}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from noisefit.display.plots import axes_or_new
 from noisefit.rr.designs import KINDS, Design, checked, most_precise
 from noisefit.rr.exact import Number, probability
 from noisefit.rr.planning import power, price
@@ -16,14 +17,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 POINTS = 200
-
-
-def _axes(ax: Axes | None) -> Axes:
-    if ax is not None:
-        return ax
-    import matplotlib.pyplot as plt
-
-    return plt.subplots(figsize=(6, 4), layout="constrained")[1]
 
 
 def plot_power(
@@ -38,7 +31,7 @@ def plot_power(
     """Exact power against the number of respondents, up to twice `n`."""
     reached = power(design, n, prevalence, null, alternative, alpha)
     sizes = np.unique(np.linspace(1, 2 * n, 2 * POINTS).astype(int))
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     ax.plot(sizes, [power(design, size, prevalence, null, alternative, alpha) for size in sizes])
     ax.plot(n, reached, "ko", label=f"{reached:.1%} with {n:,}")
     ax.set(xlabel="Respondents", ylabel="Exact power", xlim=(0, None), ylim=(0, 1.02))
@@ -54,7 +47,7 @@ def plot_tradeoff(design: Design, n: int, prevalence: Number, ax: Axes | None = 
     own = float(factor) if shown else 3.0
     factors = 1 + np.geomspace(min(0.5, (own - 1) / 2), max(30, 2 * own), POINTS)
     errors = [math.sqrt(most_precise(f).variance(prevalence, n)) for f in factors]
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     ax.semilogx(factors, errors, label="Most precise design")
     ax.axhline(cost.direct_standard_error, color="0.4", ls="--", label="Direct, if all are honest")
     if shown:
@@ -76,7 +69,7 @@ def plot_lying(design: Design, n: int, prevalence: Number, ax: Axes | None = Non
     cost, share = price(design, n, prevalence), float(probability(prevalence, "prevalence"))
     lying = np.linspace(0, min(1, 3 * (cost.break_even_lying or 1)), POINTS)
     admitted = share * (1 - lying)
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     error = np.sqrt((share - admitted) ** 2 + admitted * (1 - admitted) / n)
     ax.axhline(cost.standard_error, label=KINDS[design.kind])
     ax.plot(lying, error, color="0.4", ls="--", label="Direct")
@@ -94,7 +87,7 @@ def plot_posterior(design: Design, ax: Axes | None = None) -> Axes:
     """What an observer believes after each answer, against what they believed before."""
     channel = checked(design).channel
     priors: Sequence[float] = [step / POINTS for step in range(1, POINTS)]
-    ax = _axes(ax)
+    ax = axes_or_new(ax)
     ax.plot([0, 1], [0, 1], color="0.4", ls="--", label="Unchanged")
     for answer in channel.messages:
         after = [float(channel.posterior(answer, prior)) for prior in priors]

@@ -1,11 +1,10 @@
-from __future__ import annotations
-
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from noisefit.cli.figures import check_figure, save_figure
 from noisefit.cli.output import (
     RECORD_WRITERS,
     AlphaOption,
@@ -14,12 +13,6 @@ from noisefit.cli.output import (
     StyleOption,
     print_tables,
 )
-from noisefit.errors import NoisefitError
-
-if TYPE_CHECKING:
-    from noisefit.rehearsal.results import Rehearsal
-
-PICTURES = (".png", ".svg", ".pdf")
 
 
 def command(
@@ -48,15 +41,12 @@ def command(
     style: StyleOption = Style.text,
 ) -> None:
     """Simulate a plan on public or made-up rows. Spends nothing, and releases nothing."""
-    from noisefit import atomic
     from noisefit.cli.progress import progress
     from noisefit.rehearsal.search import Goal, least_epsilon
     from noisefit.rehearsal.trials import run_trials, staged
 
     if plot is not None:
-        if plot.suffix.lower() not in PICTURES:
-            raise NoisefitError(f"--plot names a file that ends in {', '.join(PICTURES)}.")
-        atomic.check_writable(plot, overwrite=overwrite)
+        check_figure(plot, overwrite=overwrite)
     stage = staged(data, plan, seed, alpha, method, interval)
     wanted = width, ratio, term, analysis
     goal = Goal.of(stage, *wanted) if any(part is not None for part in wanted) else None
@@ -67,7 +57,8 @@ def command(
     else:
         print_tables([rehearsal.summary()], style)
     if plot is not None:
-        _draw(rehearsal, plot, overwrite)
+        save_figure(plot, [rehearsal.plot], (8, 6), overwrite=overwrite)
+        print(f"Wrote {plot}.", file=sys.stderr)
     if goal is None:
         return
     for size in rehearsal.sizes:
@@ -78,15 +69,3 @@ def command(
             found = f"no ε is enough. It needs more {rehearsal.unit}, or a wider goal"
         where = sys.stdout if style is Style.text else sys.stderr
         print(f"With {size:,} {rehearsal.unit}, {found}.", file=where)
-
-
-def _draw(rehearsal: Rehearsal, path: Path, overwrite: bool) -> None:
-    from matplotlib.figure import Figure
-
-    from noisefit import atomic
-
-    figure = Figure((8, 6), dpi=150, layout="constrained")
-    rehearsal.plot(figure.add_subplot())
-    with atomic.writing(path, overwrite=overwrite) as draft:
-        figure.savefig(draft)
-    print(f"Wrote {path}.", file=sys.stderr)

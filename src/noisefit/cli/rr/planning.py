@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from noisefit.atomic import check_writable, writing
+from noisefit.cli.figures import save_figure
 from noisefit.cli.output import Format, FormatOption
 from noisefit.cli.rr.options import DesignOption, Levels, Rounded, Text, print_records
 from noisefit.display.text import number, printable
-from noisefit.errors import NoisefitError, check_choice
+from noisefit.errors import NoisefitError
 
 Plot = Annotated[Path | None, typer.Option(help="Also draw it, to a .png, .svg or .pdf file.")]
 
@@ -74,7 +74,8 @@ def design(
         ]
         panels.append(lambda ax: rr.plot_tradeoff(chosen, n, prevalence, ax))
         panels.append(lambda ax: rr.plot_lying(chosen, n, prevalence, ax))
-    _draw(panels, plot)
+    if plot is not None:
+        save_figure(plot, panels)
     print_records([record], lines, style)
 
 
@@ -111,19 +112,6 @@ def plan(
         f"Power: {reached:.1%}",
         f"Standard error: {number(error)}",
     ]
-    _draw([lambda ax: rr.plot_power(chosen, size, *test, ax)], plot)
+    if plot is not None:
+        save_figure(plot, [lambda ax: rr.plot_power(chosen, size, *test, ax)])
     print_records([{"n": size, "power": reached, "standard_error": error}], lines, style)
-
-
-def _draw(panels: Sequence[Callable[[Any], Any]], path: Path | None) -> None:
-    if path is None:
-        return
-    check_choice("plot file type", path.suffix.lower(), (".png", ".svg", ".pdf"))
-    check_writable(path)
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(5 * len(panels), 4), layout="constrained")
-    for place, panel in enumerate(panels, 1):
-        panel(figure.add_subplot(1, len(panels), place))
-    with writing(path) as draft:
-        figure.savefig(draft, dpi=130)
