@@ -1,10 +1,10 @@
-"""Printing fits in the format asked for."""
+"""Printing results in the format asked for."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -38,6 +38,16 @@ AlphaOption = Annotated[float, typer.Option(help="One minus the confidence level
 RatiosOption = Annotated[bool, typer.Option("--ratios", help="Show odds or rate ratios.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace the file if need be.")]
 RECORD_WRITERS = {"json": as_json, "csv": as_csv}
+
+
+def print_records(
+    records: Sequence[Mapping[str, Any]], lines: Sequence[str], style: Format
+) -> None:
+    """The lines for a reader, or the records for a program."""
+    if style is Format.text:
+        print("\n".join(lines))
+    else:
+        print(RECORD_WRITERS[style](records), end="")
 
 
 def print_tables(tables: Iterable[Table], style: Format | Style) -> None:

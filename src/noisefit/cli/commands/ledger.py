@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from noisefit.cli.output import Format, FormatOption
+from noisefit.cli.output import Format, FormatOption, print_records
 
 if TYPE_CHECKING:
     from noisefit.privacy.ledger import Ledger
@@ -42,7 +42,7 @@ def command(
         _set_limit(ledger, set_epsilon, set_delta)
     account = ledger.account()
     if output is None:
-        print(_statement(account, style), end="")
+        _print_statement(account, style)
         return
     number = len(account.charges) if recover is None else recover
     atomic.write(output, ledger.content(number))
@@ -71,8 +71,8 @@ def _set_limit(ledger: Ledger, epsilon: float | None, delta: float | None) -> No
     ledger.set_limit(Amount.of(new.epsilon, new.delta))
 
 
-def _statement(account: Account, style: Format) -> str:
-    from noisefit.display.text import aligned, as_csv, as_json
+def _print_statement(account: Account, style: Format) -> None:
+    from noisefit.display.text import aligned
 
     limit = account.limit
     records = [
@@ -86,11 +86,10 @@ def _statement(account: Account, style: Format) -> str:
         }
         for charge in account.charges
     ]
-    if style is not Format.text:
-        return as_json(records) if style is Format.json else as_csv(records)
-    row = "{release}\0{time}\0{epsilon:g}\0{delta:g}\0{share_of_limit:.1%}\0{analyses}"
     table = [["release", "time", "ε", "δ", "of limit", "analyses"]]
-    table += [row.format_map(record).split("\0", 5) for record in records]
+    table += [
+        list(map(format, record.values(), ("", "", "g", "g", ".1%", ""))) for record in records
+    ]
     left = account.epsilon_left
     lines = [
         f"Protects  {account.protection}",
@@ -101,4 +100,4 @@ def _statement(account: Account, style: Format) -> str:
         "",
         *aligned(table),
     ]
-    return "\n".join(lines) + "\n"
+    print_records(records, lines, style)

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from noisefit.cli.output import Format, FormatOption
-from noisefit.cli.rr.options import DESIGN_HELP, Levels, Text, print_records
+from noisefit.cli.output import Format, FormatOption, print_records
+from noisefit.cli.rr.options import DESIGN_HELP, Levels, Text
 from noisefit.display.text import aligned, number, printable
 from noisefit.errors import NoisefitError
 

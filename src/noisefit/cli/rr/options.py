@@ -1,13 +1,9 @@
-"""Options that several commands share, and how their results are printed."""
+"""Options that several commands share."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
-
-from noisefit.cli.output import Format
-from noisefit.display.text import as_csv, as_json
 
 DESIGN_HELP = (
     "coin, direct, forced:YES,NO, warner:P, crosswise:P, triangular:P, unrelated:P,PREVALENCE, "
@@ -43,12 +39,3 @@ Clusters = Annotated[Text, typer.Option(help="The column of clusters.")]
 Encoding = Annotated[str, typer.Option(help="The file's text encoding.")]
 DecimalMark = Annotated[Text, typer.Option(help='The decimal mark, "." or ",".')]
 Worksheet = Annotated[Text, typer.Option("--sheet", help="The worksheet, in a workbook.")]
-
-
-def print_records(
-    records: Sequence[Mapping[str, Any]], lines: Sequence[str], style: Format
-) -> None:
-    if style is Format.text:
-        print("\n".join(lines))
-    else:
-        print(as_json(records) if style is Format.json else as_csv(records), end="")

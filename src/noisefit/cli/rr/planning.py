@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 from noisefit.cli.figures import save_figure
-from noisefit.cli.output import Format, FormatOption
-from noisefit.cli.rr.options import DesignOption, Levels, Rounded, Text, print_records
+from noisefit.cli.output import Format, FormatOption, print_records
+from noisefit.cli.rr.options import DesignOption, Levels, Rounded, Text
 from noisefit.display.text import number, printable
 from noisefit.errors import NoisefitError
 
