@@ -77,9 +77,7 @@ class Categorical(ExponentialFamily):
         return np.asarray(shares[1:] / shares.sum())
 
     def held(self, values: Vector) -> Vector:
-        """The nearest shares that are not negative and add to one."""
-        excess = (np.cumsum(np.sort(values)[::-1]) - 1) / np.arange(1, len(values) + 1)
-        return np.asarray(np.maximum(values - excess.max(), 0))
+        return nearest_shares(values)
 
     def probes(self, box: Box) -> Matrix:
         return np.arange(self.size + 1.0)[None]
@@ -116,3 +114,9 @@ class Bernoulli(Categorical):
 
     def held(self, values: Vector) -> Vector:
         return np.clip(values, 0.0, 1.0)
+
+
+def nearest_shares(values: Vector) -> Vector:
+    """The nearest that add to one with none negative: take alike from all that can spare it."""
+    excess = (np.cumsum(np.sort(values)[::-1]) - 1) / np.arange(1, len(values) + 1)
+    return np.asarray(np.maximum(values - excess.max(), 0))

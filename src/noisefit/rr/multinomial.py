@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from noisefit.arrays import Vector
 from noisefit.errors import NoisefitError
+from noisefit.families.discrete import nearest_shares
 from noisefit.rr import cells, results
 from noisefit.rr.choices import Categories
 from noisefit.rr.limits import Shares, confined_rules
@@ -59,7 +59,7 @@ def shares(
         np.fill_diagonal(covariance, np.maximum(found.variance(found.estimate), floor))
 
     terms = tuple(f"share[{label}]" for label in design.labels)
-    bounded, error = _nearest_shares(found.estimate), np.sqrt(np.diag(covariance))
+    bounded, error = nearest_shares(found.estimate), np.sqrt(np.diag(covariance))
     notes = results.range_notes(terms, found.estimate, found.limits)
     return ShareFit(
         analysis="shares",
@@ -82,9 +82,3 @@ def shares(
         bounded_estimate=bounded,
         skipped=skipped,
     )
-
-
-def _nearest_shares(estimate: Vector) -> Vector:
-    """The nearest point with no negative share: take the same amount from all that can spare it."""
-    excess = (np.cumsum(np.sort(estimate)[::-1]) - 1) / np.arange(1, len(estimate) + 1)
-    return np.asarray(np.maximum(estimate - excess.max(), 0))

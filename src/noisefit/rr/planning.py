@@ -1,6 +1,7 @@
 """Before the survey: exact power, sample size, and what privacy costs in precision."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -144,10 +145,7 @@ def _first(enough: Callable[[int], bool]) -> int:
                 "difference, or allow a larger odds factor."
             )
         low, high = high, 2 * high
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (low, middle) if enough(middle) else (middle, high)
-    return high
+    return bisect_left(range(high), True, low + 1, key=enough)
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from noisefit.arrays import Matrix, Vector
-from noisefit.errors import NoisefitError
 from noisefit.rr.likelihood import Point
 from noisefit.rr.search import climb, is_sharp
 
@@ -33,8 +32,6 @@ class Profile:
         lengths = np.linalg.norm(rows, axis=1)
         rows, null = rows / lengths[:, None], null / lengths
         nearest, _, rank, _ = np.linalg.lstsq(rows, null, rcond=1e-10)
-        if not np.allclose(rows @ nearest, null):
-            raise NoisefitError("The parts of this hypothesis contradict each other.")
         free = np.linalg.svd(rows)[2][rank:].T
         starts = [point.parameters for point in near]
         if not self._simple:

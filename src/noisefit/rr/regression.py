@@ -56,6 +56,7 @@ class LogitFit(Fit):
         if "likelihood-ratio" not in self.rules:
             raise NoisefitError("Survey data have no true likelihood. Use wald_test.")
         asked = constraints(hypothesis, self.terms)
+        asked.check_consistent()
         statistic, df = self.profile.test(asked.contrasts, asked.null)
         return RatioTest(statistic, float(chdtrc(df, statistic)), df)
 
