@@ -11,6 +11,9 @@ from scipy.special import stdtr, stdtrit
 from noisefit.arrays import Mask, Matrix, Vector
 from noisefit.errors import NoisefitError
 
+LEAST_PVALUE = 1e-16  # below it, one minus alpha rounds to one
+BISECTIONS = 30  # of log alpha, which gives a p-value to six figures
+
 
 class IntervalRule(Protocol):
     """Two-sided intervals for every term, and the test that they invert."""
@@ -58,15 +61,29 @@ class Inverted:
         return self.bounds_at(alpha)
 
     def pvalues(self, null: Vector) -> Vector:
-        return np.array([self._pvalue(term, value) for term, value in enumerate(null)])
+        return least_alphas(self._each_at_its_own, null)
 
-    def _pvalue(self, term: int, value: float) -> float:
-        holds, excludes = np.log(1e-16), 0.0
-        for _ in range(32):
-            middle = (holds + excludes) / 2
-            low, high = self.bounds_at(float(np.exp(middle)))[term]
-            holds, excludes = (middle, excludes) if low <= value <= high else (holds, middle)
-        return float(np.exp(excludes))
+    def _each_at_its_own(self, alphas: Vector) -> Matrix:
+        found = {alpha: self.bounds_at(alpha) for alpha in set(alphas.tolist())}
+        return np.array([found[alpha][term] for term, alpha in enumerate(alphas.tolist())])
+
+
+def least_alphas(
+    bounds_at: Callable[[Vector], Matrix], null: Vector, floor: float = LEAST_PVALUE
+) -> Vector:
+    """For each term, the least alpha whose interval excludes its null, by one joint bisection.
+
+    `bounds_at` takes each term's own alpha, and gives terms by (lower, upper).
+    """
+    holds, excludes = np.full(len(null), np.log(floor)), np.zeros(len(null))
+    for turn in range(BISECTIONS):
+        middle = (holds + excludes) / 2 if turn else holds
+        low, high = bounds_at(np.exp(middle)).T
+        inside = (low <= null) & (null <= high)
+        holds, excludes = np.where(inside, middle, holds), np.where(inside, excludes, middle)
+        if (holds == excludes).all():
+            break
+    return np.exp(excludes)
 
 
 def check_alpha(alpha: float) -> None:

@@ -10,13 +10,13 @@ import numpy as np
 from scipy.special import betainccinv, betaincinv, ndtr, stdtrit
 
 from noisefit.arrays import Indices, Matrix, Vector
+from noisefit.inference.intervals import least_alphas
 
 # From each term's own one-sided error rate to the lower and upper limits, in two rows.
 Limits = Callable[[Vector], Matrix]
 
 SIZE_STEPS = 4  # the matching size varies slowly with the share, and settles at once
 LARGEST_SIZE = 1e12  # stands in for infinity where the variance is zero
-SMALLEST_P = 1e-16
 
 
 @dataclass(frozen=True)
@@ -111,13 +111,7 @@ class Confined:
         return self._ends(np.full(len(self.error), alpha / 2)).T
 
     def pvalues(self, null: Vector) -> Vector:
-        holds, excludes = np.full(len(null), np.log(SMALLEST_P)), np.zeros(len(null))
-        for _ in range(36):
-            middle = (holds + excludes) / 2
-            low, high = self._ends(np.exp(middle) / 2)
-            inside = (low <= null) & (null <= high)
-            holds, excludes = np.where(inside, middle, holds), np.where(inside, excludes, middle)
-        return np.exp(excludes)
+        return least_alphas(lambda alphas: self._ends(alphas / 2).T, null)
 
     def _ends(self, tail: Vector) -> Matrix:
         known = np.isfinite(self.error)
