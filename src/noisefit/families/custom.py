@@ -5,17 +5,16 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, softmax
 
 from noisefit.arrays import Matrix, Vector
 from noisefit.errors import NoisefitError, quoted
 from noisefit.families.exponential import (
-    SCORE_WIDTHS,
+    NORMAL_LOG_WEIGHTS,
     SCORES,
     Box,
     ExponentialFamily,
     matching,
-    normalised,
     within,
 )
 
@@ -123,7 +122,7 @@ class Family(ExponentialFamily):
 
     def nodes(self, natural: Matrix) -> tuple[Matrix, Matrix]:
         kept = np.abs(SCORES) < 7.5  # further out, the chance rounds to one
-        weights = normalised((np.log(SCORE_WIDTHS) - SCORES**2 / 2)[kept])
+        weights = softmax(NORMAL_LOG_WEIGHTS[kept])
         return self._values(ndtr(SCORES[kept]), natural)[None], np.tile(weights, (len(natural), 1))
 
     def sample(self, natural: Vector, count: int, rng: np.random.Generator) -> Matrix:

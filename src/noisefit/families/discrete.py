@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from noisefit.arrays import Matrix, Vector
-from noisefit.families.exponential import SCORES, Box, ExponentialFamily, normalised, within
+from noisefit.families.exponential import SCORES, Box, ExponentialFamily, within
 
 
 class Poisson(ExponentialFamily):
@@ -35,7 +35,7 @@ class Poisson(ExponentialFamily):
         reach = 8 * np.sqrt(rate) + 12
         stride = np.ceil(2 * reach / len(SCORES))
         counts = np.floor(np.maximum(rate - reach, 0)) + stride * np.arange(len(SCORES))
-        return counts[None], normalised(counts * natural - gammaln(counts + 1))
+        return counts[None], softmax(counts * natural - gammaln(counts + 1), axis=-1)
 
     def sample(self, natural: Vector, count: int, rng: np.random.Generator) -> Matrix:
         rate = np.exp(natural[0])

@@ -16,15 +16,12 @@ Moments = Callable[[Matrix], tuple[Matrix, Matrix, Matrix]]  # mean, its Jacobia
 
 MOST_ITERATIONS, LEAST_STEP = 300, 1e-30
 PATIENCE = 10  # steps in which a residual must halve; one that doesn't has no solution ahead
-SOLVED, ACCEPTABLE, NEAR = (
-    1e-20,
-    1e-12,
-    1e-3,
-)  # squared residuals, in standard deviations of one row
-
+# Squared residuals, in standard deviations of one row.
+SOLVED, ACCEPTABLE, NEAR = 1e-20, 1e-12, 1e-3
 # Standard scores for quadrature: fine in the middle, and out to 16 for a log's exponential tail.
 _EVEN = np.linspace(-2.8, 2.8, 641)
 SCORES, SCORE_WIDTHS = 2 * np.sinh(_EVEN), np.cosh(_EVEN)
+NORMAL_LOG_WEIGHTS = np.log(SCORE_WIDTHS) - SCORES**2 / 2
 
 
 class ExponentialFamily(ABC):
@@ -110,11 +107,6 @@ def lattice(columns: int, count: int = 2048) -> Matrix:
         ratio = (1 + ratio) ** (1 / (columns + 1))
     steps = ratio ** -np.arange(1.0, columns + 1)
     return np.asarray((0.5 + np.outer(steps, np.arange(1, count + 1))) % 1)
-
-
-def normalised(log_weights: Matrix) -> Matrix:
-    weights = np.exp(log_weights - log_weights.max(axis=-1, keepdims=True))
-    return np.asarray(weights / weights.sum(axis=-1, keepdims=True))
 
 
 def within(valid: Mask, values: Matrix) -> Matrix:

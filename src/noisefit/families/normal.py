@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.special import ndtri, softmax
 
 from noisefit.arrays import Mask, Matrix, Vector
 from noisefit.families.exponential import (
-    SCORE_WIDTHS,
+    NORMAL_LOG_WEIGHTS,
     SCORES,
     Box,
     ExponentialFamily,
     lattice,
-    normalised,
     within,
 )
 
@@ -104,7 +103,7 @@ class Normal(ExponentialFamily):
         return super().narrowed(box, clip if self.degree else clip**0.5)
 
     def nodes(self, natural: Matrix) -> tuple[Matrix, Matrix]:
-        scores, weights = SCORES[None], normalised(np.log(SCORE_WIDTHS) - SCORES**2 / 2)
+        scores, weights = SCORES[None], softmax(NORMAL_LOG_WEIGHTS)
         if self._columns > 1:  # mirrored and whitened, so that two moments are exact
             scores = ndtri(lattice(self._columns))
             scores = np.concatenate([scores, -scores], axis=1)

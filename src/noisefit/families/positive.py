@@ -1,7 +1,7 @@
 """The exponential, gamma and beta families."""
 
 import numpy as np
-from scipy.special import digamma, expit, log_expit, zeta
+from scipy.special import digamma, expit, log_expit, softmax, zeta
 
 from noisefit.arrays import Matrix, Vector
 from noisefit.families.exponential import (
@@ -10,7 +10,6 @@ from noisefit.families.exponential import (
     Box,
     ExponentialFamily,
     matching,
-    normalised,
     within,
 )
 
@@ -25,7 +24,7 @@ def _trigamma(values: Matrix) -> Matrix:
 
 def _gamma_nodes(shape: Matrix, rate: Matrix) -> tuple[Matrix, Matrix]:
     logs = np.minimum(digamma(shape) + np.sqrt(_trigamma(shape)) * SCORES, LARGEST_LOG)
-    weights = normalised(shape * logs - np.exp(logs) + np.log(SCORE_WIDTHS))
+    weights = softmax(shape * logs - np.exp(logs) + np.log(SCORE_WIDTHS), axis=-1)
     return (np.exp(np.maximum(logs, -LARGEST_LOG)) / rate)[None], weights
 
 
@@ -136,7 +135,7 @@ class Beta(ExponentialFamily):
         logits = digamma(alpha) - digamma(beta) + spread * SCORES
         densities = alpha * log_expit(logits) + beta * log_expit(-logits)
         values = expit(np.clip(logits, -LARGEST_LOGIT, LARGEST_LOGIT))
-        return values[None], normalised(densities + np.log(SCORE_WIDTHS))
+        return values[None], softmax(densities + np.log(SCORE_WIDTHS), axis=-1)
 
     def sample(self, natural: Vector, count: int, rng: np.random.Generator) -> Matrix:
         drawn = rng.beta(natural[0] + 1, natural[1] + 1, (1, count))

@@ -16,10 +16,8 @@ from noisefit.inference.distribution.region import SIDES, Terms
 SECANT = 2.0  # standard errors over which the variance's growth is measured
 CREDIBLE = 2.0  # standard deviations of its noise that are taken off a spread before it sets a skew
 BOOTSTRAP_ROWS, BOOTSTRAP_VALUES = 200, 2**22
-FEW_EVENTS = (
-    0.25  # a variance that grows by this share in a standard error rests on under 16 events
-)
-BARE_EVENTS = 0.6
+# A variance that grows by these shares in a standard error rests on under 16 events, and under 3.
+FEW_EVENTS, BARE_EVENTS = 0.25, 0.6
 PROFILE = np.append(0, np.geomspace(0.01, 100, 160))  # in units of the Wald radius
 
 
