@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -24,6 +25,14 @@ class Glm:
     is_linear: bool = False
     is_curved_by_outcome: bool = False  # so that observed and expected curvature differ
     has_dispersion: bool = False  # a variance that the mean doesn't fix
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickled by name, as its lambdas can't be."""
+        return _titled, (self.title,)
+
+
+def _titled(title: str) -> Glm:
+    return next(glm for glm in GLMS.values() if glm.title == title)
 
 
 def _exp(predictor: Vector) -> Vector:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import TypeVar
 
@@ -89,7 +90,11 @@ class Nested:
 
 def whole_range(limits: Matrix) -> dict[str, Inverted]:
     """Every method's rule for terms of which nothing is known."""
-    return dict.fromkeys(INTERVALS, Inverted(lambda _: limits.copy()))
+    return dict.fromkeys(INTERVALS, Inverted(partial(_at_any_level, limits)))
+
+
+def _at_any_level(limits: Matrix, _: float) -> Matrix:
+    return limits.copy()
 
 
 def rounding_variance(total: NoisySum, units: float) -> float:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import chdtrc, fdtrc
 
-from noisefit.arrays import Mask, Matrix, Vector
+from noisefit.arrays import Indices, Mask, Matrix, Vector
 from noisefit.display.summary import NOISE_LEGEND, coefficient_cells
 from noisefit.display.table import Table
 from noisefit.errors import NoisefitError, check_choice
@@ -151,12 +151,7 @@ class Fit:
         scales = asked.contrasts[rows, terms]
         for row, term, scale in zip(rows, terms, scales, strict=True):
             pvalues[row] = rule.pvalues(np.full(len(self.terms), asked.null[row] / scale))[term]
-
-        def bounds(alpha: float) -> Matrix:
-            found = wald.bounds(alpha)
-            found[rows] = np.sort(rule.bounds(alpha)[terms] * scales[:, None], axis=1)
-            return found
-
+        bounds = partial(_tested_bounds, wald, rule, rows, terms, scales)
         return TTest(wald.estimate, wald.error, wald.statistic(asked.null), pvalues, bounds)
 
     def wald_test(self, hypothesis: Hypothesis, *, scalar: bool = True) -> WaldTest:
@@ -256,3 +251,11 @@ class Fit:
     def _wald(self) -> Wald:
         error = np.where(self._bounded, np.sqrt(np.diag(self._finite_covariance)), np.inf)
         return Wald(self.estimate, error, np.broadcast_to(self.df, len(self.terms)).astype(float))
+
+
+def _tested_bounds(
+    wald: Wald, rule: IntervalRule, rows: Indices, terms: Indices, scales: Vector, alpha: float
+) -> Matrix:
+    found = wald.bounds(alpha)
+    found[rows] = np.sort(rule.bounds(alpha)[terms] * scales[:, None], axis=1)
+    return found

@@ -1,6 +1,7 @@
 """A regression's design matrix for rows that the analyst supplies."""
 
 from collections.abc import Sized
+from functools import partial
 
 import numpy as np
 
@@ -14,13 +15,13 @@ from noisefit.plan.quantity import Declared
 
 def predictor_for(design: Design, declared: Declared, glm: Glm) -> Predictor:
     """New rows are read as the steward's were, so their values are clamped to the bounds."""
+    covariates = {name: declared[name] for name in design.covariates}
+    return Predictor(partial(_matrix, design, covariates), glm.mean)
 
-    def matrix(frame: Sized) -> Matrix:
-        from noisefit.tabular.sources import Layout, read_all
 
-        names, length = design.covariates, len(frame)
-        columns = read_all(frame, Layout({n: declared[n] for n in names})).columns if names else {}
-        complete = Scope(names).includes(columns, length)
-        return np.where(complete, design.matrix(columns, length), np.nan).T
+def _matrix(design: Design, covariates: Declared, frame: Sized) -> Matrix:
+    from noisefit.tabular.sources import Layout, read_all
 
-    return Predictor(matrix, glm.mean)
+    columns = read_all(frame, Layout(covariates)).columns if covariates else {}
+    complete = Scope(design.covariates).includes(columns, len(frame))
+    return np.where(complete, design.matrix(columns, len(frame)), np.nan).T

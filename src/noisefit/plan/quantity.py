@@ -3,7 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import partial
 from itertools import product
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -64,6 +66,7 @@ class Quantity:
     low: float
     high: float
     is_condition: bool
+    # Never a closure, so that a fit that holds one can be pickled.
     compute: Callable[[Columns], NDArray[Any]] = field(compare=False, repr=False)
 
     def values(self, columns: Columns) -> Vector:
@@ -80,13 +83,10 @@ def declared_column(name: str, declared: Declared) -> Column:
 
 def indicator(name: str, column: Categorical, *positions: int) -> Quantity:
     """Whether a categorical column is at one of these levels."""
-    chosen = np.isin(np.arange(len(column.levels)), positions) if len(positions) > 1 else None
-
-    def compute(columns: Columns) -> NDArray[Any]:
-        return np.asarray(
-            columns[name] == positions[0] if chosen is None else chosen[columns[name]]
-        )
-
+    if len(positions) == 1:
+        compute = partial(_is_at, name, positions[0])
+    else:
+        compute = partial(_by_level, name, np.isin(np.arange(len(column.levels)), positions))
     return Quantity(name, (name,), 0.0, 1.0, True, compute)
 
 
@@ -99,11 +99,8 @@ def bind(expression: Expression, declared: Declared) -> Quantity:
             raise NoisefitError(
                 f"has the text {quoted(expression.value)} where a number should be."
             )
-        value = np.asarray(float(expression.value))
-        is_truth = isinstance(expression.value, bool)
-        return Quantity(
-            spelling(expression), (), float(value), float(value), is_truth, lambda _: value
-        )
+        value, is_truth = float(expression.value), isinstance(expression.value, bool)
+        return Quantity(spelling(expression), (), value, value, is_truth, partial(_constant, value))
     operator, name = expression.operator, spelling(expression)
     if (levels := _level_test(expression, declared)) is not None:
         return Quantity(name, levels.columns, 0.0, 1.0, True, levels.compute)
@@ -114,19 +111,32 @@ def bind(expression: Expression, declared: Declared) -> Quantity:
         operator == "I" and parts[0].is_condition
     )
     low, high = (0.0, 1.0) if is_condition else _span(operator, parts, name)
-
-    def compute(columns: Columns) -> NDArray[Any]:
-        first, *rest = (part.values(columns) for part in parts)
-        if operator == "in":
-            return np.asarray(sum(first == choice for choice in rest)) > 0
-        return np.asarray((BINARY if rest else UNARY)[operator](first, *rest))
-
+    compute = partial(_operated, operator, parts)
     return Quantity(name, column_names(expression), low, high, is_condition, compute)
+
+
+def _constant(value: float, _: Columns) -> NDArray[Any]:
+    return np.asarray(value)
+
+
+def _is_at(name: str, position: int, columns: Columns) -> NDArray[Any]:
+    return np.asarray(columns[name] == position)
+
+
+def _by_level(name: str, values: NDArray[Any], columns: Columns) -> NDArray[Any]:
+    return np.asarray(values[columns[name]])
+
+
+def _operated(operator: str, parts: list[Quantity], columns: Columns) -> NDArray[Any]:
+    first, *rest = (part.values(columns) for part in parts)
+    if operator == "in":
+        return np.asarray(sum(first == choice for choice in rest)) > 0
+    return np.asarray((BINARY if rest else UNARY)[operator](first, *rest))
 
 
 def _column(name: str, column: Column) -> Quantity:
     if isinstance(column, Numeric):
-        return Quantity(name, (name,), column.low, column.high, False, lambda c: c[name])
+        return Quantity(name, (name,), column.low, column.high, False, itemgetter(name))
     kinds = set(map(type, column.levels))
     if str in kinds:
         raise NoisefitError(
@@ -135,8 +145,8 @@ def _column(name: str, column: Column) -> Quantity:
         )
     check_size(name, max(map(abs, column.levels)))  # type: ignore[arg-type]
     values = np.array(column.levels, dtype=float)
-    is_truth = kinds == {bool}
-    return Quantity(name, (name,), values.min(), values.max(), is_truth, lambda c: values[c[name]])
+    compute = partial(_by_level, name, values)
+    return Quantity(name, (name,), values.min(), values.max(), kinds == {bool}, compute)
 
 
 def _level_test(expression: Operation, declared: Declared) -> Quantity | None:
@@ -152,7 +162,7 @@ def _level_test(expression: Operation, declared: Declared) -> Quantity | None:
         positions = {column.position(value) for value in constants}
     among = indicator(subject.column, column, *positions)
     if expression.operator == "!=":
-        return replace(among, compute=lambda columns: ~among.compute(columns))
+        return replace(among, compute=partial(_operated, "not", [among]))
     return among
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -70,7 +71,7 @@ def _regression(analysis: Regression, plan: Plan, units: Units, weights: Vector)
     design = Design.of(analysis.formula, plan.columns)
     matrix, outcome = design.matrix(units.columns, units.rows), design.outcome.values(units.columns)
     values, influence = ordinary_fit(GLMS[analysis.family], matrix, outcome, weights)
-    return design.terms, values, _around(values, _error(influence, units))
+    return design.terms, values, partial(_around, values, _error(influence, units))
 
 
 def _distribution(analysis: Distribution, plan: Plan, units: Units, weights: Vector) -> Found:
@@ -84,27 +85,30 @@ def _distribution(analysis: Distribution, plan: Plan, units: Units, weights: Vec
         slopes = (family.usual(mean + steps) - family.usual(mean - steps)) / (2 * SLOPE_STEP)
         values = family.usual(mean[None])[0]
     values = np.where(np.isfinite(values), values, np.nan)
-    return family.terms, values, _around(values, np.linalg.norm(slopes, axis=0))
+    return family.terms, values, partial(_around, values, np.linalg.norm(slopes, axis=0))
 
 
 def _quantiles(analysis: Quantiles, units: Units, weights: Vector) -> Found:
     """Woodruff's interval: that for the share below the quantile, read off the distribution."""
     cells, levels = units.columns[analysis.name], np.array(analysis.quantiles)
     order = np.argsort(cells)
-    below = np.cumsum(weights[order])
-
-    def at(shares: Matrix) -> Matrix:
-        # The slack keeps a share that is met exactly from being missed by rounding.
-        return cells[order[np.minimum(np.searchsorted(below, shares - 1e-10), len(cells) - 1)]]
-
-    values, is_mixed = at(levels), units.sizes is not None or analysis.weight is not None
+    ordered, below = cells[order], np.cumsum(weights[order])
+    is_mixed = units.sizes is not None or analysis.weight is not None
     error = np.sqrt(levels * (1 - levels) / units.rows)
     if is_mixed:
         ranks = np.empty(units.rows)
         ranks[order] = below
         error = np.array([_error(((ranks <= level) - level) * weights, units) for level in levels])
-    shares = _around(levels, error)
-    return tuple(f"quantile[{q}]" for q in analysis.quantiles), values, lambda z: at(shares(z))
+    ends = partial(_quantile_ends, ordered, below, levels, error)
+    return tuple(f"quantile[{q}]" for q in analysis.quantiles), ends(0)[:, 0], ends
+
+
+def _quantile_ends(
+    ordered: Vector, below: Vector, levels: Vector, error: Vector, reach: float
+) -> Matrix:
+    # The slack keeps a share that is met exactly from being missed by rounding.
+    places = np.searchsorted(below, _around(levels, error, reach) - 1e-10)
+    return ordered[np.minimum(places, len(ordered) - 1)]
 
 
 def _shares(analysis: Tables, plan: Plan, units: Units, weights: Vector) -> Found:
@@ -123,7 +127,7 @@ def _shares(analysis: Tables, plan: Plan, units: Units, weights: Vector) -> Foun
         variances.append(np.maximum(squares + share**2 * (totals @ totals), 0))
     values = np.concatenate(shares)
     terms = tuple(term for table in schema.tables for term in schema.terms(table))
-    return terms, values, _around(values, np.sqrt(np.concatenate(variances)))
+    return terms, values, partial(_around, values, np.sqrt(np.concatenate(variances)))
 
 
 def _by_unit(values: Matrix, units: Units) -> Matrix:
@@ -135,5 +139,5 @@ def _error(influence: Matrix, units: Units) -> Vector:
     return np.asarray(np.linalg.norm(_by_unit(influence, units), axis=-1))
 
 
-def _around(values: Vector, error: Vector) -> Ends:
-    return lambda reach: values[:, None] + np.outer(error, [-reach, reach])
+def _around(values: Vector, error: Vector, reach: float) -> Matrix:
+    return values[:, None] + np.outer(error, [-reach, reach])

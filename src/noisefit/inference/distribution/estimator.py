@@ -1,6 +1,8 @@
 """From a noisy mean statistic to a Fit, in the usual parameters and the natural ones."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -94,10 +96,9 @@ def _with_uncertainty(fit: Fit, terms: Terms, options: Options) -> Fit:
     radii = Radii(terms, options)
     variances = np.sum(terms.slopes**2, axis=1) * radii.variance
     variances[~(np.isfinite(terms.at_mean) & (variances > 0))] = np.inf
+    methods = {"wald": radii.wald, "bootstrap": radii.bootstrap, "lr": radii.lr}
     rules = {
-        "wald": Nested(lambda alphas: terms.ends(radii.wald(alphas)), fit.estimate),
-        "bootstrap": Nested(lambda alphas: terms.ends(radii.bootstrap(alphas)), fit.estimate),
-        "lr": Nested(lambda alphas: terms.ends(radii.lr(alphas)), fit.estimate),
+        name: Nested(partial(_ends, terms, reach), fit.estimate) for name, reach in methods.items()
     }
     return replace(
         fit,
@@ -106,3 +107,7 @@ def _with_uncertainty(fit: Fit, terms: Terms, options: Options) -> Fit:
         noise_share=radii.noise / radii.variance,
         rules=options.chosen_first(rules),
     )
+
+
+def _ends(terms: Terms, reach: Callable[[Vector], Matrix], alphas: Vector) -> Matrix:
+    return terms.ends(reach(alphas))

@@ -1,6 +1,7 @@
 """A noisy mean statistic, with all that is known of its uncertainty."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -82,15 +83,18 @@ def _from_atoms(
 ) -> Spread:
     values, to_counts = atoms
     gaps = (values[1:] - mean[:, None]) / count
-
-    def error(contrasts: Matrix) -> Vector:
-        return np.asarray(noise_sd * np.linalg.norm((contrasts @ gaps) ** 2 @ to_counts, axis=1))
-
+    error = partial(_atoms_error, gaps, to_counts, noise_sd)
     return Spread(gaps * (to_counts @ totals) @ gaps.T, error)
 
 
-def _from_products(products: NoisySum, readout: Matrix) -> Spread:
-    def error(contrasts: Matrix) -> Vector:
-        return np.asarray(products.noise_sd * np.sum((contrasts @ readout) ** 2, axis=1))
+def _atoms_error(gaps: Matrix, to_counts: Matrix, noise_sd: float, contrasts: Matrix) -> Vector:
+    return np.asarray(noise_sd * np.linalg.norm((contrasts @ gaps) ** 2 @ to_counts, axis=1))
 
+
+def _from_products(products: NoisySum, readout: Matrix) -> Spread:
+    error = partial(_products_error, readout, products.noise_sd)
     return Spread(readout @ products.array() @ readout.T, error)
+
+
+def _products_error(readout: Matrix, noise_sd: float, contrasts: Matrix) -> Vector:
+    return np.asarray(noise_sd * np.sum((contrasts @ readout) ** 2, axis=1))

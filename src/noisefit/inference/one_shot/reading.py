@@ -1,5 +1,7 @@
 """A one-shot release and its public covariates, checked against each other and solved."""
 
+from functools import partial
+
 import numpy as np
 
 from noisefit.arrays import Columns, Matrix, Vector
@@ -100,11 +102,14 @@ def _spread(answer: Measurement, model: Model, units: float, *, robust: bool) ->
             )
         )
 
-    def error(contrasts: Matrix) -> Vector:
-        shared = np.sum(contrasts @ typical * contrasts, axis=1)
-        return np.asarray(np.hypot(products_sd * np.sum(contrasts**2, axis=1), squares_sd * shared))
+    return calibration.Spread(covariance, partial(_spread_error, typical, products_sd, squares_sd))
 
-    return calibration.Spread(covariance, error)
+
+def _spread_error(
+    typical: Matrix, products_sd: float, squares_sd: float, contrasts: Matrix
+) -> Vector:
+    shared = np.sum(contrasts @ typical * contrasts, axis=1)
+    return np.asarray(np.hypot(products_sd * np.sum(contrasts**2, axis=1), squares_sd * shared))
 
 
 def _whitened(released: Released[OneShot], design: Design, answer: Measurement) -> Whitened:
