@@ -251,16 +251,30 @@ def test_labels_that_look_like_other_codes_need_the_plan(tmp_path):
 def test_a_missing_extra_is_named(tmp_path, monkeypatch, suffix, module):
     monkeypatch.setitem(sys.modules, module, None)
     (path := tmp_path / f"a.{suffix}").touch()
-    with pytest.raises(NoisefitError, match=r"pip install .*\[files\]"):
+    with pytest.raises(NoisefitError, match=f"pip install {module}"):
         read_all(path, LAYOUT)
 
 
-@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "dta", "sav"])
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "dta", "sav", "xpt"])
 def test_a_file_cut_short_is_refused_and_not_read_in_part(tmp_path, suffix):
     WRITERS[suffix](pd.concat([table()] * 100), path := tmp_path / f"data.{suffix}")
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 2 // 3])
     with pytest.raises(NoisefitError, match="can't be read"):
         read_all(path, LAYOUT)
+
+
+@pytest.mark.parametrize(
+    ("version", "lost"),
+    [(5, 7), (5, 160), (5, 240), (8, 80), (8, 160)],  # at 80, only the stated count shows it
+)
+def test_a_transport_file_cut_anywhere_is_refused(tmp_path, version, lost):
+    frame = pd.DataFrame(np.arange(1.0, 304).reshape(-1, 3), columns=["a", "b", "c"])
+    pyreadstat.write_xport(frame, path := tmp_path / "data.xpt", file_format_version=version)
+    layout = Layout({"a": Numeric(min=0, max=999)})
+    assert read_all(path, layout).length == 101
+    path.write_bytes(path.read_bytes()[:-lost])
+    with pytest.raises(NoisefitError, match="cut short"):
+        read_all(path, layout)
 
 
 def test_parquet_text_that_is_not_utf8_is_refused(tmp_path):

@@ -12,5 +12,5 @@ def extra(module: str) -> Any:
     except ImportError:
         raise NoisefitError(
             f'This kind of file needs {module}, which comes with the "files" extra. '
-            'In noisefit\'s folder, run: pip install ".[files]"'
+            f"Run: pip install {module}"
         ) from None

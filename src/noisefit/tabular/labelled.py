@@ -1,5 +1,7 @@
 """Stata, SPSS and SAS files, whose codes have labels and whose missing values have codes."""
 
+import mmap
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -24,10 +26,14 @@ READ_FUNCTIONS = {
     ".sas7bdat": "read_sas7bdat",
     ".xpt": "read_xport",
 }
+TRANSPORT_RECORD = 80  # bytes; a SAS transport file is padded with spaces to a multiple
+TRANSPORT_ROWS = re.compile(rb"HEADER RECORD\*{7}OBS(?:V8|  )   HEADER RECORD!{7}(.{15}).{17}")
 
 
 def labelled_chunks(path: Path, layout: Layout) -> Chunks:
     _, about = _read(path, layout, metadataonly=True)
+    if path.suffix.lower() == ".xpt":
+        _check_whole(path, sum(about.variable_storage_width.values()))
     names, positions = selection(about.column_names, layout)
     stored = {name: names[at] for name, at in positions.items()}
     sets = about.value_labels or _catalogue(path, layout)
@@ -71,6 +77,18 @@ def _read(path: Path, layout: Layout, **part: object) -> tuple[Any, Any]:
     if None in about.column_names:
         raise NoisefitError("The file is damaged: a column has no name.")
     return frame, about
+
+
+def _check_whole(path: Path, row_bytes: int) -> None:
+    """pyreadstat stops without complaint wherever a transport file does."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        if header := TRANSPORT_ROWS.search(content):
+            rows, spare = divmod(len(content) - header.end(), max(row_bytes, 1))
+            stated = int(header[1]) if header[1].strip().isdigit() else 0  # version 5 states 0
+            is_padded = spare < TRANSPORT_RECORD and not content[len(content) - spare :].strip()
+            if is_padded and rows >= stated and len(content) % TRANSPORT_RECORD == 0:
+                return
+    raise NoisefitError("The file can't be read as .xpt: it is cut short. Copy it again.")
 
 
 def _catalogue(path: Path, layout: Layout) -> Mapping[str, Mapping[Any, str]]:
