@@ -5,12 +5,20 @@ import sys
 from pathlib import Path
 
 import pytest
+from auditing import plan_of, table
 
 import noisefit as nf
 
 
 def test_the_version_is_the_packages(cli):
     assert cli("--version").stdout == f"noisefit {nf.__version__}\n"
+
+
+def test_each_of_several_fits_is_headed_by_its_analysis(cli, tmp_path):
+    names = ["logistic", "rate", "quantiles", "tables"]
+    nf.release(table(), plan_of(*names)).save(tmp_path / "release.json")
+    headings = [part.split(":")[0] for part in cli("fit", "release.json").stdout.split("\n\n")]
+    assert headings == names
 
 
 def test_the_shell_completes_commands(cli, monkeypatch):

@@ -101,6 +101,7 @@ def test_a_delta_that_means_nothing_is_refused(value):
         ('"female"]', '"female"], public = true', "weakens the guarantee"),
         ('"binomial"', '"binomial"\nshare = 0', "share must be positive"),
         ("= 1.0", "= 1,0", 'not valid TOML.*line 3.*"epsilon = 1,0"'),
+        ('"binomial"', '["binomial",', r'unfinished. The last line is "family = \['),
         ("= 1.0", "=\xa01.0", "u00a0"),
     ],
 )
@@ -147,3 +148,10 @@ def test_a_plan_past_a_limit_is_refused(parts):
 def test_a_file_past_a_limit_is_refused(tmp_path, content):
     with pytest.raises(NoisefitError, match=r"the limit is|nest at most"):
         read(tmp_path, content)
+
+
+@pytest.mark.parametrize("content", [b"pay,sex\n1,male\n", b"PAR1\xff\xfe"])
+def test_data_given_in_the_plans_place_is_told_to_swap(tmp_path, content):
+    (path := tmp_path / "people.dat").write_bytes(content)
+    with pytest.raises(NoisefitError, match="swap it with the plan"):
+        Plan.from_toml(path)

@@ -66,7 +66,7 @@ def fit(released: Released[Quantiles]) -> Fit:
     label = "Rows" if analysis.weight is None else "Total weight"
     return Fit(
         analysis=released.name,
-        title=f"Quantiles of {analysis.name}",
+        title=f"{released.name}: Quantiles of {analysis.name}",
         terms=tuple(f"quantile[{level}]" for level in analysis.quantiles),
         estimate=np.clip(low + parts * (high - low), *bounds.T),
         covariance=covariance if doubt is None else np.diag(np.full(len(levels), np.inf)),

@@ -71,7 +71,7 @@ class Plan:
     def from_toml(cls, path: str | PathLike[str]) -> "Plan":
         path = Path(path)
         with located(str(path)):
-            plan = cls(read_toml(limits.read_within(path, limits.PLAN_BYTES, "plan")))
+            plan = cls(_read(path))
         vars(plan)["path"] = path.resolve()
         return plan
 
@@ -123,6 +123,15 @@ class Plan:
 
 
 PlanLike = Plan | Mapping[str, Any] | str | PathLike[str]
+
+
+def _read(path: Path) -> dict[str, Any]:
+    try:
+        return read_toml(limits.read_within(path, limits.PLAN_BYTES, "plan"))
+    except NoisefitError as error:
+        if path.suffix.lower() == ".toml" or not path.is_file():
+            raise
+        raise NoisefitError(f"{error} If this file is the data, swap it with the plan.") from None
 
 
 def _check_formula_lengths(analyses: Mapping[str, Any]) -> None:

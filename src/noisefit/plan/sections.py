@@ -43,6 +43,9 @@ def read_toml(content: bytes) -> dict[str, Any]:
         number = re.search(r"at line (\d+),", str(error))
         line = text.split("\n")[int(number[1]) - 1] if number else ""
         shown = f" The line is {quoted(line)}." if line else ""
+        if "(at end of document)" in str(error):
+            last = text.rstrip().rpartition("\n")[2]
+            shown = f" A value, bracket or quote is unfinished. The last line is {quoted(last)}."
         raise NoisefitError(f"The plan is not valid TOML: {error}.{shown}") from None
 
 

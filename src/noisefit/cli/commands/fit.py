@@ -18,7 +18,7 @@ def command(
     family: Annotated[str | None, typer.Option(help="That model's family.")] = None,
     covariates: Annotated[Path | None, typer.Option(help="The public covariates.")] = None,
     table: Annotated[
-        list[str] | None, typer.Option(help="A column of a margin; repeat it.")
+        list[str] | None, typer.Option(metavar="COLUMN", help="A column of a margin; repeat it.")
     ] = None,
 ) -> None:
     """Print estimates and intervals from a release."""

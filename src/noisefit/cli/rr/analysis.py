@@ -90,7 +90,7 @@ def regress(
     missing: opt.Missing = None,
     where: opt.Where = None,
     categorical: Annotated[
-        opt.Texts, typer.Option(help="A column whose numbers are codes.")
+        opt.Texts, typer.Option(metavar="COLUMN", help="A column whose numbers are codes.")
     ] = None,
     groups: opt.Groups = None,
     weights: opt.Weights = None,

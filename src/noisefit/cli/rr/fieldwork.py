@@ -62,7 +62,8 @@ def randomize(
         bool, typer.Option("--once", help="Remember nothing: these people are never asked again.")
     ] = False,
     keep: Annotated[
-        opt.Texts, typer.Option(help="A column to copy as it is. May be repeated.")
+        opt.Texts,
+        typer.Option(metavar="COLUMN", help="A column to copy as it is. May be repeated."),
     ] = None,
     levels: opt.Levels = None,
     yes: opt.Yes = None,

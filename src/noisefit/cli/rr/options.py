@@ -24,12 +24,19 @@ Rounded = Annotated[
     bool, typer.Option("--rounded", help="Move the design to 36ths, for dice; never less private.")
 ]
 File = Annotated[Path, typer.Argument(help="CSV, Excel, Parquet, Stata, SPSS or SAS.")]
-Yes = Annotated[Texts, typer.Option(help="The code that means yes, if it is not plain.")]
-No = Annotated[Texts, typer.Option(help="The code that means no.")]
-Missing = Annotated[
-    Texts, typer.Option(help="A code for a skipped answer, or COLUMN=CODE. May be repeated.")
+Yes = Annotated[
+    Texts, typer.Option(metavar="CODE", help="The code that means yes, if it is not plain.")
 ]
-Where = Annotated[Texts, typer.Option(help="Keep rows with COLUMN=VALUE. May be repeated.")]
+No = Annotated[Texts, typer.Option(metavar="CODE", help="The code that means no.")]
+Missing = Annotated[
+    Texts,
+    typer.Option(
+        metavar="CODE", help="A code for a skipped answer, or COLUMN=CODE. May be repeated."
+    ),
+]
+Where = Annotated[
+    Texts, typer.Option(metavar="COLUMN=VALUE", help="Keep only such rows. May be repeated.")
+]
 Groups = Annotated[Text, typer.Option(help="The column of groups, in a two-group design.")]
 Weights = Annotated[
     Text, typer.Option("--weights", "--weight", help="The column of survey weights.")

@@ -66,7 +66,7 @@ def fit_model(counts: Counts, formula: str, family: str) -> Fit:
         )
     return Fit(
         analysis=counts.name,
-        title=f"{glm.title} on released tables",
+        title=f"{counts.name}: {glm.title} on released tables",
         terms=design.terms,
         estimate=estimate,
         covariance=covariance,

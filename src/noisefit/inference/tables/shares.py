@@ -98,7 +98,7 @@ def fit_shares(counts: Counts, margins: Sequence[Margin]) -> Fit:
     doubt = [f"{counts.doubt}, so every interval is the whole range."] if counts.doubt else []
     return Shares(
         analysis=counts.name,
-        title="Cell shares",
+        title=f"{counts.name}: Cell shares",
         terms=tuple(term for margin in margins for term in schema.terms(margin)),
         estimate=score.estimate,
         error=error,
