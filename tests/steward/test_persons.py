@@ -1,8 +1,10 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from tabulating import holds, released
+from tabulating import COLUMNS, holds, people, released
 
 from noisefit.privacy.units import Units
 from noisefit.steward.mechanisms.persons import Mass
@@ -48,3 +50,24 @@ def test_a_heavy_group_that_the_histogram_misses_voids_the_interval():
     fits = [release_of(sizes, sizes > 1, 1.0, seed).fit() for seed in range(20)]
     assert all(holds(fit, 5000 / 8000)[1] for fit in fits)
     assert any("far more rows" in fit.summary() for fit in fits)
+
+
+@pytest.mark.parametrize(
+    "analysis",
+    [
+        {"tables": [["ill"]]},
+        {"quantiles": [0.5], "of": "age"},
+        {"distribution": "bernoulli", "of": "ill"},
+    ],
+)
+def test_a_summary_says_which_rows_count_and_what_a_learnt_radius_assumes(analysis):
+    data, loose = people(9000), COLUMNS | {"w": {"min": 0, "max": 1000}}
+
+    def assumed(keys, **privacy):
+        fit = released(data, analysis | keys, columns=loose, **privacy).fit()
+        assert all(dict(fit.facts)[key.capitalize()] == value for key, value in keys.items())
+        return " ".join(note for note in fit.notes if "was learnt" in note)
+
+    assert not assumed({"where": "age > 17"})
+    assert re.search(r"about \d+ people, .* far more rows", assumed({}, person="id"))
+    assert re.search(r"about \d+ rows, .* far more weight", assumed({"weight": "w"}))

@@ -32,6 +32,12 @@ def description(analysis: Analysis) -> str:
     raise NotImplementedError(analysis.kind)
 
 
+def scope_facts(analysis: Analysis) -> dict[str, str]:
+    """Which rows an analysis is about, and how they are weighted."""
+    keys = {"Where": analysis.where, "Weight": analysis.weight}
+    return {label: value for label, value in keys.items() if value is not None}
+
+
 def overview(release: Release) -> Table:
     cells = [["analysis", "holds", "budget"]]
     for name, share in release.plan.shares().items():

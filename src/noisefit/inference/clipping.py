@@ -21,6 +21,7 @@ class Clipping:
     radius: float = 1.0
     inflation: float = 1.0  # multiplies the noise variance
     doubt: str | None = None  # why no interval can be trusted; the start of a sentence
+    unseen: float = 0.0  # the size of group that would pass a learnt radius and sound no alarm
 
     @classmethod
     def of(cls, answer: Measurement) -> "Clipping":
@@ -31,12 +32,13 @@ class Clipping:
         if answer.setting("is_bound"):
             return cls(radius)
         alarm, doubt = plausible(answer, "alarm", "cells", 1), None
+        bar = max(ALARM_BAR * alarm.noise_sd, 0.5)
         if not answer.setting("is_seen"):
             doubt = "There are too few people for this much noise"
-        elif alarm.value[0] > max(ALARM_BAR * alarm.noise_sd, 0.5):
+        elif alarm.value[0] > bar:
             doubt = "A group too small to measure has far more rows, or weight, than the rest"
         heard = min(max(alarm.value[0] / alarm.noise_sd - 1, 0), ALARM_BAR)
-        return cls(radius, 1 + ALLOWANCE + (LOST_PER_ALARM * heard) ** 2, doubt)
+        return cls(radius, 1 + ALLOWANCE + (LOST_PER_ALARM * heard) ** 2, doubt, bar)
 
 
 def plausible(answer: Measurement, name: str, kind: Kind, size: int) -> NoisySum:
@@ -48,8 +50,24 @@ def plausible(answer: Measurement, name: str, kind: Kind, size: int) -> NoisySum
 
 
 def design_notes(released: Released[Analysis]) -> tuple[str, ...]:
+    """What the errors allow for, and what a radius for people or weights assumes."""
     notes = {
         "Errors are clustered by person.": released.plan.privacy.person,
         "Weighted; strata and sampling clusters are not modelled.": released.analysis.weight,
     }
-    return tuple(note for note, column in notes.items() if column is not None)
+    said = [note for note, column in notes.items() if column is not None]
+    return (*said, *_radius_note(released))
+
+
+def _radius_note(released: Released[Analysis]) -> tuple[str, ...]:
+    clipped = [answer for answer in released.measurements if "is_bound" in answer.settings]
+    clipping = Clipping.of(clipped[-1]) if clipped else Clipping()
+    if not clipping.unseen or clipping.doubt is not None:
+        return ()
+    units = "rows" if released.plan.privacy.person is None else "people"
+    mass = "rows" if released.analysis.weight is None else "weight"
+    return (
+        "The clipping radius was learnt from the data, which assumes that no group of under about "
+        f"{max(clipping.unseen, 2):,.0f} {units}, too few to see at this budget, has far more "
+        f"{mass} than the rest.",
+    )

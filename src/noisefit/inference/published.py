@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
 from noisefit import atomic
-from noisefit.display.overview import overview
+from noisefit.display.overview import overview, scope_facts
 from noisefit.errors import NoisefitError, check_choice, located, quoted
 from noisefit.inference.fit import Fit
 from noisefit.inference.synthesis.copies import Copies
@@ -71,8 +71,10 @@ class Release:
 
     def fit(self, name: str | None = None, **options: Any) -> Fit:
         """Estimates for one analysis, with intervals for the population values."""
-        found = fit_released(self.released(name), **options)
-        return replace(found, facts=(*found.facts, ("Privacy", self.protection())))
+        released = self.released(name)
+        found = fit_released(released, **options)
+        facts = dict(found.facts) | scope_facts(released.analysis) | {"Privacy": self.protection()}
+        return replace(found, facts=tuple(facts.items()))
 
     def table(self, name: str, columns: str | Sequence[str], alpha: float = 0.05) -> pd.DataFrame:
         """Counts and shares, with intervals, for a released table or any margin of one."""

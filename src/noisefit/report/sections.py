@@ -6,7 +6,7 @@ from math import isfinite
 import numpy as np
 
 from noisefit.arrays import Matrix
-from noisefit.display.overview import description
+from noisefit.display.overview import description, scope_facts
 from noisefit.display.text import number, percent
 from noisefit.inference.fit import Fit
 from noisefit.inference.published import Release, fit_options
@@ -57,8 +57,7 @@ class Section:
 def section_of(release: Release, name: str, covariates: object, alpha: float) -> Section:
     released, share = release.released(name), release.plan.shares()[name]
     analysis, notes = released.analysis, list[str]()
-    facts = {"Share of the privacy budget": percent(float(share))}
-    facts |= {k: v for k, v in (("Where", analysis.where), ("Weight", analysis.weight)) if v}
+    facts = {"Share of the privacy budget": percent(float(share))} | scope_facts(analysis)
     needs_covariates = isinstance(analysis, OneShot) and released.has("sufficient")
     fits: dict[str | None, Fit] = {}
     if isinstance(analysis, Tables):
