@@ -108,3 +108,11 @@ class Analysis(Section, frozen=True, kw_only=True):
 def check_clip(clip: float | None) -> None:
     if clip is not None and not 1e-9 <= clip <= 1:
         raise NoisefitError("clip is a fraction of what the bounds allow: above 0, and at most 1.")
+
+
+def check_robust(robust: bool, weight: str | None, privacy: Privacy) -> None:
+    if not robust and (weight is not None or privacy.person is not None):
+        raise NoisefitError(
+            "has robust = false, but a model's own variance is wrong for weighted rows, or for "
+            "several rows a person. Remove it."
+        )

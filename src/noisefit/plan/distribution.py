@@ -11,7 +11,7 @@ from noisefit.errors import NoisefitError, quoted
 from noisefit.families import catalogue, packing
 from noisefit.families.exponential import Box, ExponentialFamily
 from noisefit.plan import limits
-from noisefit.plan.analysis import Analysis, Privacy, check_clip
+from noisefit.plan.analysis import Analysis, Privacy, check_clip, check_robust
 from noisefit.plan.columns import Categorical, Numeric
 from noisefit.plan.expression import Name
 from noisefit.plan.quantity import Declared, bind
@@ -119,11 +119,3 @@ class Distribution(Analysis, frozen=True, kw_only=True):
             return np.stack([quantity.values(columns) for quantity in quantities])
 
         return Encoding(family, box, clipped, packed, data, False)
-
-
-def check_robust(robust: bool, weight: str | None, privacy: Privacy) -> None:
-    if not robust and (weight is not None or privacy.person is not None):
-        raise NoisefitError(
-            "has robust = false, but a model's own variance is wrong for weighted rows, or for "
-            "several rows a person. Remove it."
-        )

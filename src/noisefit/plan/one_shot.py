@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 from noisefit.errors import NoisefitError
-from noisefit.plan.analysis import Privacy, Scope
+from noisefit.plan.analysis import Privacy, Scope, check_robust
 from noisefit.plan.design import Design
-from noisefit.plan.distribution import check_robust
 from noisefit.plan.quantity import Declared
 from noisefit.plan.regression import Regression
 

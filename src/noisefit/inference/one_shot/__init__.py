@@ -59,9 +59,7 @@ def _fitted(
         if scope is not None and covariates is not None:
             checked_rows(released, scope, covariates)
         adaptive = regression.fit(released)
-        return replace(adaptive, notes=(*adaptive.notes, ADAPTIVE)), partial(
-            regression.dispersion, released
-        )
+        return _with_note(adaptive, ADAPTIVE), partial(regression.dispersion, released)
     if covariates is None:
         raise NoisefitError(
             f"The analysis {released.name} was released on public covariates, which it needs: "
@@ -97,9 +95,8 @@ def _fitted(
     with np.errstate(all="ignore"):
         read = uncertainty_of(released, design, columns, rows, options)
         if read is None:
-            return _with_note(
-                heading, f"{TOO_FEW}, so the intervals are unbounded and the estimates left at 0."
-            ), lambda: 1.0
+            note = f"{TOO_FEW}, so the intervals are unbounded and the estimates left at 0."
+            return _with_note(heading, note), lambda: 1.0
         return _estimated(*read, design.matrix(columns, rows), heading), lambda: read[0].dispersion
 
 

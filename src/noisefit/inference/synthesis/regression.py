@@ -34,9 +34,7 @@ OUTCOMES: dict[str, Callable[[np.random.Generator, Vector, float], Any]] = {
 
 def synthesizer(released: Released[Regression], *, covariates: object = None) -> Synthesizer:
     fit = regression.fit(released)
-    is_needed = (
-        released.analysis.family in ("gaussian", "gamma") and np.isfinite(fit.covariance).all()
-    )
+    is_needed = GLMS[released.analysis.family].has_dispersion and np.isfinite(fit.covariance).all()
     return from_fit(
         released, fit, regression.dispersion(released) if is_needed else 1.0, covariates
     )

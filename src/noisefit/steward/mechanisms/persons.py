@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisefit.arrays import Vector
-from noisefit.plan.columns import Numeric
+from noisefit.plan import public_rows
 from noisefit.privacy.query import Block, Part
 from noisefit.privacy.units import Units
 from noisefit.steward.mechanisms.inquiry import Asking, Inquiry
@@ -64,12 +64,11 @@ class Mass:
         return self.weights(units) * units.to_rows(within * np.sqrt(1 - alarm * alarm)), alarm
 
 
-def learn_mass(inquiry: Inquiry, weight: str | None, share: float = MASS_SHARE) -> Asking[Mass]:
-    """Spend `share` on the radius; nothing where every unit is one row of weight one."""
+def learn_mass(inquiry: Inquiry, weight: str | None) -> Asking[Mass]:
+    """Spend `MASS_SHARE` on the radius; nothing where every unit is one row of weight one."""
     if weight is None and not inquiry.by_person:
         return Mass(None, 1.0)
-    column = None if weight is None else inquiry.plan.columns[weight]
-    heaviest = column.high if isinstance(column, Numeric) else 1.0
+    heaviest = public_rows.heaviest(weight, inquiry.plan.columns)
     first, last = LIGHTEST_OCTAVE * (weight is not None), HEAVIEST_OCTAVE * inquiry.by_person
     edges = heaviest * 2.0 ** (np.arange(2 * first, 2 * last + 1) / 2)
     unclipped = Mass(weight, heaviest, heaviest)
@@ -78,7 +77,9 @@ def learn_mass(inquiry: Inquiry, weight: str | None, share: float = MASS_SHARE) 
         return {"units": Part(np.searchsorted(edges[:-1], unclipped.totals(units)))}
 
     blocks = {"units": Block("cells", len(edges))}
-    answer = yield inquiry.query("masses", share, blocks, contributions, {"upper_edges": edges})
+    answer = yield inquiry.query(
+        "masses", MASS_SHARE, blocks, contributions, {"upper_edges": edges}
+    )
     counts, noise_sd = answer.sums["units"].array(), answer.sums["units"].noise_sd
     if not _occupied(counts.max(), ANYWHERE * noise_sd):
         is_bound = not inquiry.by_person
