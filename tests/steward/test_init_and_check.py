@@ -125,3 +125,9 @@ def test_init_finds_the_names_in_every_format(tmp_path, name):
     frame, path = pd.DataFrame({"age": [1]}, pd.Index([5], name="id")), tmp_path / name
     {"a.xlsx": frame.to_excel, "a.parquet": frame.to_parquet, "a.dta": frame.to_stata}[name](path)
     assert sorted(header_of(path, FileOptions())) == ["age", "id"]
+
+
+def test_check_never_parses_a_key_that_nests_too_deep(files, monkeypatch):
+    monkeypatch.setattr(tomllib, "loads", pytest.fail)
+    (problem,) = check(*files("a" + ".a" * 100_000 + " = 1")).problems
+    assert "nest at most" in problem

@@ -1,6 +1,5 @@
 """Everything that would stop a release, found in one run that spends nothing."""
 
-import tomllib
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -13,7 +12,7 @@ from noisefit.plan import limits
 from noisefit.plan.analysis import Privacy
 from noisefit.plan.columns import FileOptions
 from noisefit.plan.document import TABLES, Plan, column_of
-from noisefit.plan.sections import as_table, check_keys, plain, read_section
+from noisefit.plan.sections import as_table, check_keys, plain, read_section, read_toml
 from noisefit.steward.accounts import ledger_of, request_of
 from noisefit.steward.engines.choice import layout_of
 from noisefit.tabular.census import Census
@@ -55,9 +54,8 @@ def check(
         findings.plan = Plan.from_toml(plan_file)
     if findings.plan is None:
         # A plan stops at its first mistake, so look at each of its parts alone.
-        with suppress(OSError, ValueError, RecursionError):
-            limits.check_limit(plan_file.stat().st_size, limits.PLAN_BYTES, "bytes")
-            document = plain(tomllib.loads(plan_file.read_text(encoding="utf-8-sig")))
+        with suppress(NoisefitError):
+            document = plain(read_toml(limits.read_within(plan_file, limits.PLAN_BYTES, "plan")))
             findings.layout = _check_parts(document, f"{plan_file}: ", findings)
     else:
         findings.layout = layout_of(findings.plan)
