@@ -23,7 +23,6 @@ RESOLVED_DRAWS = 10  # a tail with fewer draws in it is carried on by the t dist
 # A variance whose relative error is e needs (1 + 1.96²)·e²/8 more to keep 95% coverage.
 CONVEXITY = 0.6
 FEW_UNITS = 20  # under about this many, a sample's own spread is trusted less than the model's
-LEAST_PVALUE = 1e-100
 
 
 @dataclass(frozen=True)
@@ -58,34 +57,6 @@ class Spread:
 
     covariance: Matrix
     error: Callable[[Matrix], Vector]  # the noise in the variance of each contrast
-
-
-@dataclass(frozen=True)
-class Nested:
-    """An interval rule from ends that take each term's own alpha, so that all p-values are found
-    in one search. Each interval is stretched to hold its estimate."""
-
-    ends: Callable[[Vector], Matrix]
-    estimate: Vector
-
-    def bounds(self, alpha: float) -> Matrix:
-        return self._bounds(np.full(len(self.estimate), alpha))
-
-    def pvalues(self, null: Vector) -> Vector:
-        holds, excludes = np.full(len(null), np.log(LEAST_PVALUE)), np.zeros(len(null))
-        for turn in range(30):
-            middle = (holds + excludes) / 2 if turn else holds
-            low, high = self._bounds(np.exp(middle)).T
-            inside = (low <= null) & (null <= high)
-            holds, excludes = np.where(inside, middle, holds), np.where(inside, excludes, middle)
-            if (holds == excludes).all():
-                break
-        return np.exp(excludes)
-
-    def _bounds(self, alphas: Vector) -> Matrix:
-        with np.errstate(all="ignore"):
-            low, high = self.ends(alphas).T
-        return np.column_stack([np.minimum(low, self.estimate), np.maximum(high, self.estimate)])
 
 
 def whole_range(limits: Matrix) -> dict[str, Inverted]:
@@ -136,12 +107,6 @@ def studentized(errors: Matrix, df: Vector, rng: np.random.Generator) -> Matrix:
     """Sorted draws of standardised errors, spread by the error in the standard error itself."""
     df = np.minimum(df, 1e12)
     return np.sort(errors / np.sqrt(rng.chisquare(df, errors.shape) / df), axis=0)
-
-
-def nonnegative(matrix: Matrix, scale: Vector) -> Matrix:
-    """A square root of the nearest positive semidefinite matrix, in units of `scale`."""
-    sizes, axes = np.linalg.eigh(matrix / np.outer(scale, scale))
-    return np.asarray(scale[:, None] * axes * np.sqrt(np.maximum(sizes, 0)))
 
 
 def with_variances(root: Matrix, variances: Vector) -> Matrix:

@@ -11,7 +11,8 @@ from scipy.special import stdtr, stdtrit
 from noisefit.arrays import Mask, Matrix, Vector
 from noisefit.errors import NoisefitError
 
-LEAST_PVALUE = 1e-16  # below it, one minus alpha rounds to one
+LEAST_PVALUE = 1e-16  # where a search stops, as one minus a smaller alpha rounds to one
+LEAST_NESTED_PVALUE = 1e-100  # such ends are computed from the tail itself
 BISECTIONS = 30  # of log alpha, which gives a p-value to six figures
 
 
@@ -66,6 +67,26 @@ class Inverted:
     def _each_at_its_own(self, alphas: Vector) -> Matrix:
         found = {alpha: self.bounds_at(alpha) for alpha in set(alphas.tolist())}
         return np.array([found[alpha][term] for term, alpha in enumerate(alphas.tolist())])
+
+
+@dataclass(frozen=True)
+class Nested:
+    """An interval rule from ends that take each term's own alpha, so that all p-values are found
+    in one search. Each interval is stretched to hold its estimate."""
+
+    ends: Callable[[Vector], Matrix]
+    estimate: Vector
+
+    def bounds(self, alpha: float) -> Matrix:
+        return self._bounds(np.full(len(self.estimate), alpha))
+
+    def pvalues(self, null: Vector) -> Vector:
+        return least_alphas(self._bounds, null, LEAST_NESTED_PVALUE)
+
+    def _bounds(self, alphas: Vector) -> Matrix:
+        with np.errstate(all="ignore"):
+            low, high = self.ends(alphas).T
+        return np.column_stack([np.minimum(low, self.estimate), np.maximum(high, self.estimate)])
 
 
 def least_alphas(

@@ -8,11 +8,12 @@ import numpy as np
 
 from noisefit.arrays import Matrix, Vector
 from noisefit.families.exponential import Box, ExponentialFamily
-from noisefit.inference.calibration import Nested, Options, whole_range, with_variances
+from noisefit.inference.calibration import Options, whole_range, with_variances
 from noisefit.inference.distribution.evidence import Evidence
 from noisefit.inference.distribution.radii import Radii
 from noisefit.inference.distribution.region import Region, Terms
 from noisefit.inference.fit import Fit
+from noisefit.inference.intervals import Nested
 
 OUTSIDE = (
     "The noisy statistic is at the edge of the family's range, or past it, so some intervals are "

@@ -13,8 +13,8 @@ import numpy as np
 
 from noisefit.arrays import Mask, Matrix, Vector
 from noisefit.families.exponential import ExponentialFamily
-from noisefit.inference.calibration import nonnegative
 from noisefit.inference.distribution.evidence import Evidence
+from noisefit.inference.roots import positive_root
 
 STEP = 1e-3  # of a standard error, for derivatives
 INSET = 0.05  # standard deviations of noise by which a mean outside the range is moved within it
@@ -62,9 +62,9 @@ class Region:
         sampling = self.model_covariance
         scale = np.sqrt(np.diag(noise + sampling))
         if self.evidence.spread is not None:
-            measured = nonnegative(self.evidence.spread.covariance, scale)
+            measured = positive_root(self.evidence.spread.covariance, scale)
             sampling = measured @ measured.T + sampling / self.evidence.units
-        return nonnegative(noise + sampling + np.diag(1e-14 * scale**2), scale)
+        return positive_root(noise + sampling + np.diag(1e-14 * scale**2), scale)
 
     def most_likely(self) -> Vector:
         """The mean that maximises the saddlepoint likelihood of the noisy statistic.

@@ -12,6 +12,7 @@ from noisefit.families.glm import GLMS
 from noisefit.inference import calibration, regression
 from noisefit.inference.clipping import TOO_FEW, design_notes
 from noisefit.inference.fit import Fit
+from noisefit.inference.intervals import Nested
 from noisefit.inference.one_shot.reading import checked_rows, uncertainty_of
 from noisefit.inference.one_shot.solution import solve
 from noisefit.inference.one_shot.uncertainty import Uncertainty
@@ -120,7 +121,7 @@ def _estimated(uncertainty: Uncertainty, statistic: Vector, terms: Matrix, headi
         return replace(heading, estimate=estimate)
     methods = {"wald": uncertainty.wald, "bootstrap": uncertainty.bootstrap, "lr": uncertainty.lr}
     rules = {
-        name: calibration.Nested(partial(_where_bounded, bounded, ends), estimate)
+        name: Nested(partial(_where_bounded, bounded, ends), estimate)
         for name, ends in methods.items()
     }
     root = uncertainty.contrasts @ uncertainty.statistic_root

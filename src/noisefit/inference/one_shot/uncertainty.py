@@ -10,6 +10,7 @@ from noisefit.families.canonical import OUTCOMES
 from noisefit.families.glm import GLMS
 from noisefit.inference import calibration
 from noisefit.inference.one_shot.solution import Solution
+from noisefit.inference.roots import positive_root
 
 SIDES = np.array([-1.0, 1.0])
 LENGTHS = np.array([0, 0.7, 1.4, 2, 2.7, 4, 6, 12, 40, 1e3])  # standard errors along a path
@@ -104,9 +105,9 @@ class Uncertainty:
         """A square root of the noisy statistic's covariance."""
         sampling, even = self._model_covariance, np.ones(len(self.statistic_noise))
         if self.spread is not None:
-            measured = calibration.nonnegative(self.spread.covariance, even)
+            measured = positive_root(self.spread.covariance, even)
             sampling = measured @ measured.T
-        return calibration.nonnegative(self.statistic_noise + sampling, even)
+        return positive_root(self.statistic_noise + sampling, even)
 
     def likelihood_shift(self) -> Vector:
         """From the plug-in coefficients to those that maximise the saddlepoint likelihood of the
