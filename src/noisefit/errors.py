@@ -4,6 +4,9 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
+from math import inf
+from numbers import Integral
+from typing import cast
 
 LONGEST_QUOTE = 80
 
@@ -37,6 +40,14 @@ def check_choice(what: str, word: object, choices: Iterable[str]) -> None:
         raise NoisefitError(f"There is no {what} {quoted(word)}. {suggestion(word, known)}")
 
 
+def check_whole(what: str, value: object, least: int, most: int | None = None) -> None:
+    """Refuse anything but an integer in this range."""
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (is_whole and least <= cast("int", value) <= (inf if most is None else most)):
+        span = f"from {least:,} {'up' if most is None else f'to {most:,}'}"
+        raise NoisefitError(f"{what} must be a whole number {span}; it is {quoted(value)}.")
+
+
 @contextmanager
 def located(place: str) -> Iterator[None]:
     """Put the place (a file, a key) before the message of any mistake found inside."""
@@ -44,3 +55,12 @@ def located(place: str) -> Iterator[None]:
         yield
     except NoisefitError as error:
         raise NoisefitError(f"{place}: {error}") from None
+
+
+@contextmanager
+def continuing(subject: str) -> Iterator[None]:
+    """As `located`, where a message in lower case continues the sentence that `subject` starts."""
+    try:
+        yield
+    except NoisefitError as error:
+        raise NoisefitError(f"{subject}{' ' if str(error)[0].islower() else ': '}{error}") from None

@@ -95,6 +95,7 @@ def test_copies_from_a_regression_give_back_its_estimates_and_errors(formula, fa
     [
         (LOOP, {"copies": 0}, "copies must be"),
         (LOOP, {"rows": 2.5}, "rows must be"),
+        (LOOP, {"seed": 0.0}, "seed must be"),
         (LOOP, {"rows": 10**11}, "too many to hold"),
         (LOOP, {"covariates": 1}, "no option"),
         ({"quantiles": [0.5], "of": "age"}, {}, "whole rows"),

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from numbers import Integral
 from typing import TypeVar
 
 import numpy as np
 from scipy.special import stdtrit
 
 from noisefit.arrays import Matrix, Vector
-from noisefit.errors import NoisefitError, check_choice
+from noisefit.errors import check_choice, check_whole
 from noisefit.inference.intervals import Inverted
 from noisefit.privacy.measurement import NoisySum
 from noisefit.privacy.sums import GRID_NORM
@@ -35,10 +34,8 @@ class Options:
     def __post_init__(self) -> None:
         check_choice("method", self.method, METHODS)
         check_choice("interval", self.interval, INTERVALS)
-        if not (isinstance(self.draws, Integral) and FEWEST_DRAWS <= self.draws <= MOST_DRAWS):
-            raise NoisefitError(f"draws is a whole number from {FEWEST_DRAWS} to {MOST_DRAWS:,}.")
-        if not (isinstance(self.seed, Integral) and self.seed >= 0):
-            raise NoisefitError("seed is a whole number, 0 or more.")
+        check_whole("draws", self.draws, FEWEST_DRAWS, MOST_DRAWS)
+        check_whole("seed", self.seed, 0)
 
     def facts(self, *, robust: bool) -> tuple[tuple[str, str], ...]:
         variance = "measured from the data (robust)" if robust else "taken from the model"

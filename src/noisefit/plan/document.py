@@ -8,7 +8,7 @@ from pathlib import Path
 from types import MappingProxyType
 from typing import Any
 
-from noisefit.errors import NoisefitError, located, quoted
+from noisefit.errors import NoisefitError, continuing, located, quoted
 from noisefit.plan import limits
 from noisefit.plan.analysis import Analysis, Privacy
 from noisefit.plan.columns import Categorical, Column, FileOptions, Numeric
@@ -115,11 +115,8 @@ class Plan:
                 'Say so with neighbors = "private-columns" under [privacy].'
             )
         for name, analysis in self.analyses.items():
-            try:
+            with continuing(f"analyses.{name}"):
                 analysis.check(self.columns, self.privacy)
-            except NoisefitError as error:
-                joint = " " if str(error)[0].islower() else ": "
-                raise NoisefitError(f"analyses.{name}{joint}{error}") from None
 
 
 PlanLike = Plan | Mapping[str, Any] | str | PathLike[str]

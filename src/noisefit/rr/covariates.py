@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisefit.arrays import Columns, Indices, Mask, Matrix
-from noisefit.errors import NoisefitError, check_choice, located, quoted
+from noisefit.errors import NoisefitError, check_choice, continuing, located, quoted
 from noisefit.plan import design as formulas
 from noisefit.plan.columns import Categorical, Column, Numeric, present
 from noisefit.plan.expression import Name
@@ -98,10 +98,8 @@ def bound(
         kept = values if complete.all() else values[complete]
         with located(f"column {quoted(name)}"):
             columns[name], declared[name] = _declared(kept, levels.get(name))
-    try:
+    with continuing("The formula"):
         design = formulas.Design.of(formula, declared)
-    except NoisefitError as error:
-        raise NoisefitError(f"The formula {error}") from None
     if set(design.outcome.columns) & set(design.covariates):
         raise NoisefitError("The answer can't also be a covariate.")
     said = answered - np.int8(1)  # an incomplete row's answer is never used, only counted

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from noisefit.errors import NoisefitError
+from noisefit.errors import NoisefitError, check_whole
 from noisefit.rr import cells
 from noisefit.rr.choices import Categories
 from noisefit.rr.designs import Design, checked
@@ -26,8 +26,7 @@ def simulate(
     [0, 1, 1]
     """
     count = whole(n, "n", MOST_SIMULATED)
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise NoisefitError("seed must be a whole number, zero or more.")
+    check_whole("seed", seed, 0)
     generator = np.random.default_rng(seed)
     if isinstance(design, Categories):
         given = [float(probability(share, "A share")) for share in cells.at_least_one(prevalence)]

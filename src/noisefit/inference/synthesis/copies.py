@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from noisefit.arrays import Columns
-from noisefit.errors import NoisefitError, quoted
+from noisefit.errors import NoisefitError, check_whole
 from noisefit.inference.synthesis.model import Synthesizer
 from noisefit.plan import limits
 from noisefit.plan.columns import Categorical, Column
@@ -36,11 +35,10 @@ class Copies:
     def of(cls, synthesizer: Synthesizer, count: int, rows: int | None, seed: int | None) -> Copies:
         if rows is None:
             rows = round(min(max(synthesizer.rows, FEWEST_ROWS), MOST_ROWS + 1))
-        for name, value, least in ("copies", count, 1), ("rows", rows, 1), ("seed", seed or 0, 0):
-            if isinstance(value, bool) or not isinstance(value, Integral) or value < least:
-                raise NoisefitError(
-                    f"{name} must be a whole number from {least} up; it is {quoted(value)}."
-                )
+        check_whole("copies", count, 1)
+        check_whole("rows", rows, 1)
+        if seed is not None:
+            check_whole("seed", seed, 0)
         limits.check_limit(count, MOST_COPIES, "copies")
         limits.check_limit(rows, MOST_ROWS, "rows in a copy")
         return cls(synthesizer, int(count), int(rows), seed)

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from noisefit.arrays import Mask, Matrix, Vector
-from noisefit.errors import NoisefitError, check_choice, located, quoted
+from noisefit.errors import NoisefitError, check_choice, continuing, located, quoted
 from noisefit.families.glm import GLMS
 from noisefit.inference.fit import Fit
 from noisefit.inference.prediction import predictor_for
@@ -91,10 +91,8 @@ def _design(formula: str, schema: Schema) -> Design:
         levels = schema.columns[parsed.outcome.column].levels
         if len(levels) > 2 and not any(isinstance(level, str) for level in levels):
             formula = re.sub(r"(?:`[^`]*`|[^~])*", r"I(\g<0>)", formula, count=1)  # as a number
-    try:
+    with continuing("The formula"):
         return Design.of(formula, schema.columns)
-    except NoisefitError as error:
-        raise NoisefitError(f"The formula {error}" if str(error)[0].islower() else error) from None
 
 
 def _conditioning(equations: Equations, counts: Counts) -> tuple[Matrix, float, Mask]:
