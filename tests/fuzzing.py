@@ -24,7 +24,7 @@ from noisefit.inference.hypotheses import constraints
 from noisefit.inference.published import Release
 from noisefit.plan.design import Design
 from noisefit.plan.document import Plan
-from noisefit.plan.sections import read_toml
+from noisefit.plan.toml import read_toml
 from noisefit.record import codec
 from noisefit.tabular.sources import Layout, read_all
 

@@ -16,8 +16,9 @@ from noisefit.plan.distribution import Distribution
 from noisefit.plan.one_shot import OneShot, has_public_covariates
 from noisefit.plan.quantiles import Quantiles
 from noisefit.plan.regression import Regression
-from noisefit.plan.sections import as_table, check_keys, plain, read_section, read_toml
+from noisefit.plan.sections import as_table, check_keys, plain, read_section
 from noisefit.plan.tables import Tables
+from noisefit.plan.toml import read_toml
 
 TABLES = ("privacy", "columns", "analyses", "file")
 KINDS: dict[str, type[Analysis]] = {  # by the key that marks each

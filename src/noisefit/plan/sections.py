@@ -1,8 +1,6 @@
 """Reading one table of a plan into its record, with messages that name the key."""
 
-import io
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from datetime import date
 from functools import cache
@@ -17,36 +15,12 @@ from msgspec import inspect as shapes
 from noisefit.errors import NoisefitError, check_choice, located, quoted, suggestion
 from noisefit.plan import limits
 from noisefit.plan.columns import Section
+from noisefit.plan.toml import DEEPEST, too_deep
 
 S = TypeVar("S", bound=Section)
-DEEPEST = 8  # a plan's own tables and lists nest five deep
-TOO_DEEP = f"A plan's tables and lists may nest at most {DEEPEST} deep."
-# A key such as a.b.c with 32 parts. The time that tomllib takes grows with their square.
-LONG_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){32}""")
 PLAIN_WORDS = {"str": "text", "float": "a number", "int": "a whole number", "array": "a list"}
 PLAIN_WORDS |= {"object": "a table", "bool": "true or false", "null": "nothing", "date": "a date"}
 _shape = cache(shapes.type_info)
-
-
-def read_toml(content: bytes) -> dict[str, Any]:
-    try:
-        text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read()
-    except UnicodeDecodeError:
-        raise NoisefitError("A plan is a TOML file saved as UTF-8; this is not.") from None
-    if LONG_KEY.search(text):
-        raise NoisefitError(TOO_DEEP)
-    try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise NoisefitError(TOO_DEEP) from None
-    except ValueError as error:
-        number = re.search(r"at line (\d+),", str(error))
-        line = text.split("\n")[int(number[1]) - 1] if number else ""
-        shown = f" The line is {quoted(line)}." if line else ""
-        if "(at end of document)" in str(error):
-            last = text.rstrip().rpartition("\n")[2]
-            shown = f" A value, bracket or quote is unfinished. The last line is {quoted(last)}."
-        raise NoisefitError(f"The plan is not valid TOML: {error}.{shown}") from None
 
 
 def as_table(value: object, place: str) -> Mapping[str, Any]:
@@ -100,7 +74,7 @@ def plain(value: object) -> Any:
 def _plain(value: object, depth: int, seen: Iterator[int]) -> Any:
     limits.check_limit(next(seen), limits.PLAN_VALUES, "values in the plan, or more")
     if depth > DEEPEST:
-        raise NoisefitError(TOO_DEEP)
+        raise too_deep("plan")
     if isinstance(value, Section):
         value = msgspec.to_builtins(value)
     if isinstance(value, Mapping):

@@ -12,7 +12,8 @@ from noisefit.plan import limits
 from noisefit.plan.analysis import Privacy
 from noisefit.plan.columns import FileOptions
 from noisefit.plan.document import TABLES, Plan, column_of
-from noisefit.plan.sections import as_table, check_keys, plain, read_section, read_toml
+from noisefit.plan.sections import as_table, check_keys, plain, read_section
+from noisefit.plan.toml import read_toml
 from noisefit.steward.accounts import ledger_of, request_of
 from noisefit.steward.engines.choice import layout_of
 from noisefit.tabular.census import Census

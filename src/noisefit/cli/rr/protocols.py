@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tomllib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -11,8 +10,9 @@ from typing import Any
 
 from noisefit import rr
 from noisefit.cli.rr.specs import one_question
-from noisefit.errors import NoisefitError, check_choice, located
+from noisefit.errors import check_choice, located
 from noisefit.plan import limits
+from noisefit.plan.toml import read_toml
 
 ENDLESS_ROWS = 8  # tries listed where there is no cap
 COUNTED_ROWS = 300  # beyond about this many tallies, only the uniform records are listed
@@ -91,11 +91,5 @@ def asked(spec: str, levels: str | None) -> Protocol:
 
 def from_table(path: Path) -> Protocol:
     with located(str(path)):
-        try:
-            limits.check_limit(path.stat().st_size, limits.PLAN_BYTES, "bytes")
-            table = tomllib.loads(path.read_text("utf-8-sig"))
-        except OSError as error:
-            raise NoisefitError(f"The file can't be read: {error.strerror}.") from None
-        except (tomllib.TOMLDecodeError, UnicodeError, RecursionError) as error:
-            raise NoisefitError(f"The file is not valid TOML in UTF-8: {error}.") from None
+        table = read_toml(limits.read_within(path, limits.PLAN_BYTES, "channel"), "channel")
         return Protocol(rr.Channel(table), path.name, str)
