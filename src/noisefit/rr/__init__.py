@@ -1,9 +1,9 @@
 """Randomized response: design a survey, audit what it reveals, explain it and analyse it."""
 
 from noisefit.rr.assignment import per_row, pooling_weights
-from noisefit.rr.cells import Coding
 from noisefit.rr.channel import Channel
 from noisefit.rr.choices import Categories, categories
+from noisefit.rr.coding import Coding
 from noisefit.rr.designs import (
     Design,
     coin,

@@ -17,6 +17,7 @@ from noisefit.plan.columns import Categorical, Column, Numeric, present
 from noisefit.plan.expression import Name
 from noisefit.plan.formula import parse_formula
 from noisefit.rr import cells
+from noisefit.rr.coding import Coding, yes_no
 from noisefit.rr.exports import Export
 from noisefit.tabular.spelling import Decimals, Misfit
 
@@ -69,9 +70,7 @@ def column_of(table: Any, name: str) -> Any:
     return table[name]
 
 
-def bound(
-    formula: str, table: Any, categorical: Collection[str], coding: cells.Coding
-) -> Covariates:
+def bound(formula: str, table: Any, categorical: Collection[str], coding: Coding) -> Covariates:
     """Numbers are numeric, and text, booleans and pandas categories are categorical."""
     parsed = parse_formula(formula)
     for name in categorical:
@@ -83,7 +82,7 @@ def bound(
     for name in parsed.columns:
         values, what = column_of(table, name), f"column {quoted(name)}"
         if name == answer:
-            columns[name] = cells.with_gaps(cells.yes_no(values, what, coding)) * 1.0
+            columns[name] = cells.with_gaps(yes_no(values, what, coding)) * 1.0
         elif name in categorical or (numbers := _numeric(values, what, decimals)) is None:
             columns[name], levels[name] = cells.grouped(values, what)
         else:
@@ -103,7 +102,7 @@ def bound(
     if set(design.outcome.columns) & set(design.covariates):
         raise NoisefitError("The answer can't also be a covariate.")
     said = answered - np.int8(1)  # an incomplete row's answer is never used, only counted
-    said[complete] = cells.yes_no(design.outcome.values(columns), "The formula's left side")
+    said[complete] = yes_no(design.outcome.values(columns), "The formula's left side")
     return Covariates(formula, declared, columns, said, complete)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 from noisefit.errors import NoisefitError, check_choice
 from noisefit.rr import cells
 from noisefit.rr.channel import Channel
+from noisefit.rr.coding import yes_no
 from noisefit.rr.exact import (
     Factor,
     Number,
@@ -136,7 +137,7 @@ class Design:
         already asked this `question` gets their stored answer. A missing truth stays missing.
         """
         cells.check_same_rows(truths, ids=ids)
-        hidden = cells.yes_no(cells.at_least_one(truths), "truths", confidential=True)
+        hidden = yes_no(cells.at_least_one(truths), "truths", confidential=True)
         low, high = sorted([self.yes_if_trait, self.yes_if_not])
         # The draws don't depend on the truths, so neither does the time that they take.
         drawn = draw([1 - high, low, high - low], len(hidden))

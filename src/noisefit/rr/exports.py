@@ -17,6 +17,7 @@ from noisefit.arrays import Mask, Vector
 from noisefit.errors import NoisefitError, check_choice, quoted, suggestion
 from noisefit.plan.columns import FileOptions
 from noisefit.rr import cells
+from noisefit.rr.coding import Coding, yes_no
 from noisefit.tabular.spelling import Decimals
 
 if TYPE_CHECKING:
@@ -128,7 +129,7 @@ def read_export(
     options = file_options(encoding, decimal, sheet)
     export = Export.read(Path(path), [answer], options, {answer: list(cells.at_least_one(missing))})
     columns = {name: _typed(export, name) for name in export.table.column_names}
-    said = cells.yes_no(export[answer], f"column {quoted(answer)}", cells.Coding(yes, no))
+    said = yes_no(export[answer], f"column {quoted(answer)}", Coding(yes, no))
     return pd.DataFrame(columns | {answer: cells.with_gaps(said)})
 
 

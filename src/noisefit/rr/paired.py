@@ -12,6 +12,7 @@ import numpy as np
 from noisefit.arrays import Indices, Matrix, Vector
 from noisefit.errors import NoisefitError, quoted
 from noisefit.rr import cells, results
+from noisefit.rr.coding import yes_no
 from noisefit.rr.exact import Number, probability, spelt
 from noisefit.rr.limits import Shares, confined_rules
 from noisefit.rr.results import ShareFit
@@ -139,7 +140,7 @@ def two_groups(answers: Any, groups: Any, design: TwoGroups) -> ShareFit:
     if not isinstance(design, TwoGroups):
         raise NoisefitError("two_groups needs a two-group design, such as rr.lie_detector(...).")
     cells.check_same_rows(answers, groups=groups)
-    said = cells.yes_no(answers, "answers")
+    said = yes_no(answers, "answers")
     skipped, places = results.count_skipped(said), design.positions(groups, said)
     sizes, yeses = (np.bincount(places + 1, weight, 3)[1:].astype(float) for weight in (None, said))
     rates = Shares.counted(yeses, sizes, np.zeros(2), np.ones(2))

@@ -11,6 +11,7 @@ from noisefit.errors import NoisefitError, check_choice, quoted
 from noisefit.plan.limits import check_limit
 from noisefit.rr import cells, results
 from noisefit.rr.assignment import Assignment, assigned, minimax_weights
+from noisefit.rr.coding import yes_no
 from noisefit.rr.designs import POPULATIONS
 from noisefit.rr.limits import Shares, confined_rules, difference
 from noisefit.rr.results import ShareFit
@@ -43,7 +44,7 @@ def prevalence(
     cells.check_same_rows(
         answers, design=design, by=by, weights=weights, strata=strata, clusters=clusters
     )
-    said = cells.yes_no(answers, "answers")
+    said = yes_no(answers, "answers")
     skipped = results.count_skipped(said)
     plan = assigned(design, said)
     groups, names = _groups(by, said)

@@ -21,6 +21,7 @@ from noisefit.plan.columns import FileOptions
 from noisefit.plan.formula import parse_formula
 from noisefit.rr import cells, results
 from noisefit.rr.assignment import assigned
+from noisefit.rr.coding import Coding
 from noisefit.rr.covariates import Covariates, bound, column_of
 from noisefit.rr.exports import Export
 from noisefit.rr.likelihood import Likelihood, Point, triangle
@@ -102,7 +103,7 @@ def logit(
     strata: Any = None,
     clusters: Any = None,
     categorical: Collection[str] = (),
-    coding: cells.Coding | None = None,
+    coding: Coding | None = None,
 ) -> LogitFit:
     """Maximum likelihood for the log odds of the trait. Incomplete rows are left out.
 
@@ -126,7 +127,7 @@ def logit(
     if isinstance(table, Export) and "weights" in named:
         given["weights"] = table.numbers(named["weights"])
     cells.check_same_rows(table, **given)
-    data = bound(formula, table, cells.at_least_one(categorical), coding or cells.Coding())
+    data = bound(formula, table, cells.at_least_one(categorical), coding or Coding())
     sampling = sampled(data.complete, given["weights"], given["strata"], given["clusters"])
     if sampling and not sampling.weights[data.complete].all():
         kept = sampling.weights > 0

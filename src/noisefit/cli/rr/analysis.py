@@ -46,6 +46,7 @@ def estimate(
     """Estimate the prevalence, or each category's share, from a survey's export."""
     from noisefit import rr
     from noisefit.rr import cells
+    from noisefit.rr.coding import yes_no
     from noisefit.rr.exports import file_options
 
     names = [answer, by, groups, weights, strata, clusters]
@@ -71,7 +72,7 @@ def estimate(
         fit = rr.shares(export[answer], design, **survey)
     else:
         said = cells.with_gaps(
-            cells.yes_no(export[answer], f"column {quoted(answer)}", rr.Coding(yes, no))
+            yes_no(export[answer], f"column {quoted(answer)}", rr.Coding(yes, no))
         )
         if groups:
             fit = rr.two_groups(said, export[groups], design)

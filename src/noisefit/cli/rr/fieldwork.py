@@ -81,6 +81,7 @@ def randomize(
     from noisefit.cli.rr.specs import one_question
     from noisefit.display.text import spreadsheet_text
     from noisefit.rr import cells
+    from noisefit.rr.coding import yes_no
     from noisefit.rr.exports import Export, file_options
     from noisefit.tabular.spelling import folded
 
@@ -101,7 +102,7 @@ def randomize(
     if isinstance(design, rr.Design):
         coding = rr.Coding(yes, no)
         truths = cells.with_gaps(
-            cells.yes_no(truths, f"column {quoted(truth)}", coding, confidential=True)
+            yes_no(truths, f"column {quoted(truth)}", coding, confidential=True)
         )
     kept_in = None if once else store or file.with_name(DEFAULT_STORE)
     ids = export.table[person] if person else None
