@@ -42,6 +42,21 @@ def test_combined_intervals_cover(copies, real_variance):
     assert np.mean((low < 0) & (high > 0)) >= 0.935
 
 
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [
+        (smf.logit, "odds ratio"),
+        (smf.poisson, "ratio of means"),
+        (smf.probit, None),
+        (smf.glm, None),
+    ],
+)
+def test_combined_results_have_ratios_if_their_link_gives_them(model, name):
+    cells = np.random.default_rng(0).integers(0, 2, (3, 80, 2))
+    fit = nf.combine(model("y ~ x", pd.DataFrame(one, columns=["y", "x"])).fit() for one in cells)
+    assert fit.ratio_name == name
+
+
 def test_a_term_that_one_copy_lost_is_unbounded():
     fit = nf.combine([[1, 1], [2, np.nan], [4, 3]], np.full((3, 2), 0.1))
     assert np.isinf(fit.bse).tolist() == [False, True]

@@ -3,6 +3,7 @@ import tomllib
 from fractions import Fraction
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from noisefit.errors import NoisefitError
@@ -155,3 +156,9 @@ def test_data_given_in_the_plans_place_is_told_to_swap(tmp_path, content):
     (path := tmp_path / "people.dat").write_bytes(content)
     with pytest.raises(NoisefitError, match="swap it with the plan"):
         Plan.from_toml(path)
+
+
+@pytest.mark.parametrize("data", [pd.DataFrame({"pay": [4217]}), [{"pay": 4217}]])
+def test_rows_given_in_the_plans_place_stay_out_of_the_message(data):
+    with pytest.raises(NoisefitError, match=f"is of the type {type(data).__name__}.$"):
+        Plan.of(data)

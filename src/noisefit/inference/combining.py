@@ -1,6 +1,7 @@
 """One answer from the same analysis of several fully synthetic copies."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from noisefit.errors import NoisefitError, quoted
 from noisefit.inference.fit import Fit
 
 FEW_COPIES = 20  # with fewer, the variance is so rough that intervals are needlessly wide
+RATIO_NAMES = {"Logit": "odds ratio", "Log": "ratio of means"}  # by statsmodels' link
 
 
 def combine(
@@ -31,6 +33,7 @@ def combine(
     if (results is None) == (estimates is None):
         raise NoisefitError("Give a list of fitted results, or estimates and variances.")
     given = _listed(results if estimates is None else estimates)
+    ratio_names = set(map(_ratio_name, given))
     if variances is not None:
         spreads = _listed(variances)
     elif all(hasattr(one, "params") and hasattr(one, "cov_params") for one in given):
@@ -56,7 +59,14 @@ def combine(
         ) from None
     size = points.shape[1]
     terms = labels or ([f"x{at + 1}" for at in range(size)] if size > 1 else ["estimate"])
-    return _by_the_rule(tuple(map(str, terms)), points, within)
+    fit = _by_the_rule(tuple(map(str, terms)), points, within)
+    return replace(fit, ratio_name=ratio_names.pop() if len(ratio_names) == 1 else None)
+
+
+def _ratio_name(result: Any) -> str | None:
+    model = getattr(result, "model", None)
+    link = getattr(model, "link", None) or getattr(getattr(model, "family", None), "link", None)
+    return RATIO_NAMES.get(type(link).__name__)
 
 
 def _by_the_rule(terms: tuple[str, ...], points: Matrix, within: Matrix) -> Fit:

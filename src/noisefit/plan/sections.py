@@ -25,7 +25,10 @@ _shape = cache(shapes.type_info)
 
 def as_table(value: object, place: str) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
-        raise NoisefitError(f"{place} must be a table of keys, but is {quoted(value)}.")
+        # Anything else may be the confidential table, given in the plan's place.
+        is_plain = isinstance(value, str | int | float)
+        found = quoted(value) if is_plain else f"of the type {type(value).__name__}"
+        raise NoisefitError(f"{place} must be a table of keys, but is {found}.")
     return value
 
 
