@@ -15,9 +15,9 @@ from noisefit.steward.mechanisms.regression.extrapolation import Tail
 
 # Four places in the tail, by the units beyond each, in noise deviations.
 EDGE, SLOPE, SHOULDER, BODY = 1.5, 6, 15, 100
-USUAL, HEAVIEST, LENIENCE = 0.4, 0.62, 0.17  # as reciprocals of a tail's index
+USUAL, HEAVIEST, LENIENCE = 0.4, 0.62, 0.16  # as reciprocals of a tail's index
 BEYOND_SLOPE = 4.6  # the radius over the slope, for one term
-CANCELLING = 0.6  # the power by which it falls with the terms, as clipped scores then cancel
+CANCELLING = 0.64  # the power by which it falls with the terms, as clipped scores then cancel
 POINTING = 3.0  # times the heaviness: the power of the tail's largest part that multiplies it
 NEAR_EDGE = 0.7, 1.55  # the least and the most that this radius may be, over the edge
 # A group too small to see has about `noise` units. If it holds at most a set share of the
@@ -43,11 +43,11 @@ class Caution:
 CAUTION = {
     "gaussian": Caution(),
     "gamma": Caution(
-        radius=1.6, allowance=1.7
+        radius=1.68, allowance=1.7
     ),  # a residual is divided by its mean, which may be small
-    "poisson": Caution(radius=0.75, allowance=0.3),
-    "binomial": Caution(radius=0.68, allowance=0.9),
-    "weighted binomial": Caution(radius=0.78, allowance=1.2),  # the tail is that of the weights
+    "poisson": Caution(radius=0.75, allowance=0.22),
+    "binomial": Caution(radius=0.7, allowance=0.9),
+    "weighted binomial": Caution(radius=0.82, allowance=1.2),  # the tail is that of the weights
 }
 
 
