@@ -25,9 +25,10 @@ MOST_MEGABYTES = 500
 # Each of these runs in a process of its own, for its peak memory, and prints its seconds.
 RELEASE = """
 import json, sys, time
+import numpy as np
 import noisefit as nf
 plan = json.loads(sys.argv[2])
-warm = {name: [0.0, 1.0] * 500 for name in plan["columns"]}
+warm = {name: np.arange(1000) % 2 for name in plan["columns"]}
 nf.release(warm, plan).fit("model").bounds()  # imports are timed under `startup`
 start = time.perf_counter()
 nf.release(sys.argv[1], plan).fit("model").bounds()

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -31,6 +32,7 @@ class Margin:
         return cls(np.arange(count + 1.0), np.full(count, 1 / count), has_levels=True)
 
     @classmethod
+    @lru_cache(maxsize=256)
     def of_numbers(cls, low: float, high: float) -> "Margin":
         """Flat over eighths of the range, and octaves down toward zero."""
         high = max(high, low + 1e-12 * abs(low), low + 1e-60)  # an outcome may be constant

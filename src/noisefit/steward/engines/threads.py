@@ -22,8 +22,7 @@ def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
     """Like `map`, in order."""
     items = iter(items)
     first = list(islice(items, 2))
-    workers = min(os.cpu_count() or 1, MOST_WORKERS)
-    if len(first) < 2 or workers == 1:
+    if len(first) < 2 or (workers := min(os.cpu_count() or 1, MOST_WORKERS)) == 1:
         yield from map(work, chain(first, items))
         return
     with ThreadPoolExecutor(workers) as pool:

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import product
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -66,7 +65,8 @@ class Frame:
         middle, half = box.mean(axis=1), np.ptp(box, axis=1) / 2
         varying = np.flatnonzero(half)
         if 2 ** len(varying) <= MOST_CORNERS:
-            signs = np.array(list(product((-1.0, 1.0), repeat=len(varying))))
+            bits = np.arange(2 ** len(varying))[:, None] >> np.arange(len(varying)) & 1
+            signs = 2.0 * bits - 1
             corners = (
                 middle @ self.whitening.T + (signs * half[varying]) @ self.whitening.T[varying]
             )
