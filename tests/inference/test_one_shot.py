@@ -122,6 +122,13 @@ def test_the_release_is_the_same_for_any_order_of_the_rows():
     assert first.contents == release_of(frame[::-1], "poisson", 5, **options).contents
 
 
+def test_a_clip_is_set_aside_when_peoples_missing_outcomes_call_for_the_adaptive_method():
+    frame = table("gaussian", 6000)
+    frame.loc[::3, "y"] = np.nan
+    fit = release_of(frame, "gaussian", 5, privacy={"person": "id"}, clip=0.8).fit()
+    assert np.isfinite(fit.bounds()).all()
+
+
 def test_a_few_missing_outcomes_all_at_one_end_are_still_covered():
     bounds = []
     for seed in range(60):

@@ -19,6 +19,9 @@ class OneShot(Regression, frozen=True, kw_only=True):
         super().check(declared, privacy)
         check_robust(self.robust, self.weight, privacy)
 
+    def is_adaptive(self, declared: Declared) -> bool:
+        return self.public_scope(declared) is None
+
     def public_scope(self, declared: Declared) -> Scope | None:
         """The rows that count if their outcome is present; None if no one sum can do the job.
 

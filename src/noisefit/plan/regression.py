@@ -26,9 +26,13 @@ class Regression(Analysis, frozen=True, kw_only=True):
     def variables(self, declared: Declared) -> tuple[str, ...]:
         return parse_formula(self.formula).columns
 
+    def is_adaptive(self, declared: Declared) -> bool:
+        """Whether the scale of its scores is learnt privately, whatever the data holds."""
+        return True
+
     def check(self, declared: Declared, privacy: Privacy) -> None:
         super().check(declared, privacy)
-        if self.clip is not None and privacy.person is not None:
+        if self.clip is not None and privacy.person is not None and self.is_adaptive(declared):
             raise NoisefitError(
                 "has a clip, but with `person` no score is the largest, as a person may have any "
                 "number of rows. Remove it, and the radius is learnt."

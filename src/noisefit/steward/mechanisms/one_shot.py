@@ -6,6 +6,7 @@ from fractions import Fraction
 from math import sqrt
 
 import numpy as np
+from msgspec import structs
 
 from noisefit.arrays import Matrix, Vector
 from noisefit.families.glm import GLMS
@@ -83,7 +84,8 @@ def measure(analysis: OneShot, inquiry: Inquiry) -> Asking[None]:
     if missing.value[0] > max(MANY_MISSING * missing.noise_sd, 0.5):
         # Which covariates go with an outcome is then private, as they all are to that method.
         rest = Inquiry(inquiry.plan, analysis, inquiry.budget * inquiry.left)
-        yield from regression.measure(analysis, rest)
+        clip = None if inquiry.by_person else analysis.clip  # no person's score is the largest
+        yield from regression.measure(structs.replace(analysis, clip=clip), rest)
         return
 
     white = yield from whitened(public, design, analysis.weight, max(rows, 1))
