@@ -4,7 +4,6 @@ from collections import Counter
 from datetime import date
 from typing import Any, Literal
 
-import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
@@ -107,5 +106,6 @@ def number_of(value: float | date) -> float:
 
 def present(cells: NDArray[Any]) -> Mask:
     """Which cells of a typed column are not missing."""
-    found: Mask = ~np.isnan(cells) if cells.dtype.kind == "f" else cells >= 0
+    # Only NaN differs from itself, and asking so is twice as fast as `isnan`.
+    found: Mask = cells == cells if cells.dtype.kind == "f" else cells >= 0
     return found
