@@ -50,10 +50,12 @@ ANALYSES = {
 
 
 def plan_of(*names, public=(), **privacy):
+    # The adaptive regression takes no clip under `person`.
+    names = names or [name for name in ANALYSES if name != "clipped" or "person" not in privacy]
     return {
         "privacy": {"epsilon": 3.0, "delta": 1e-6, **privacy},
         "columns": {k: v | ({"public": True} if k in public else {}) for k, v in COLUMNS.items()},
-        "analyses": {name: ANALYSES[name] for name in names or ANALYSES},
+        "analyses": {name: ANALYSES[name] for name in names},
     }
 
 
