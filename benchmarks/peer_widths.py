@@ -2,8 +2,8 @@
 
 A table is the population, and each trial resamples 10,000 rows and spends ε = 1. Width is the
 median interval over the robust non-private one, as a geometric mean over terms. The cases are
-laid out as in benchmarks/cases.toml; only linear ones without `person` or `weight` are run, since
-no others have sufficient statistics. Needs benchmarks/requirements.txt.
+laid out as in benchmarks/cases.toml; only plain linear ones are run, with no `person`, `weight`
+or `where`. Needs benchmarks/requirements.txt.
 """
 
 import argparse
@@ -95,6 +95,6 @@ if __name__ == "__main__":
     print("| Case | noisefit: coverage | width | One-shot: coverage | width |")
     print("|---|---|---|---|---|")
     for name, case in tomllib.loads(arguments.cases.read_text()).items():
-        if case["family"] == "gaussian" and case.keys().isdisjoint({"person", "weight"}):
+        if case["family"] == "gaussian" and case.keys().isdisjoint({"person", "weight", "where"}):
             figures = compare(case, arguments.data, arguments.trials)
             print(f"| {name} |", *(f"{c:.2f} | {w:.2f} |" for c, w in figures), flush=True)
