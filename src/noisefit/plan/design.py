@@ -79,10 +79,6 @@ class Design:
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.outcome.columns, *self.covariates]))
 
-    @property
-    def has_intercept(self) -> bool:
-        return not self.features[0].factors
-
     def matrix(self, columns: Columns, length: int) -> Matrix:
         """Terms by rows, for complete rows. Each term's values lie together in memory."""
         matrix = np.empty((len(self.features), length))

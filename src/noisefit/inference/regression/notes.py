@@ -51,8 +51,11 @@ def notes(released: Released[Regression], model: Model, found: Estimate) -> tupl
         said.append("Estimates are survey-weighted. Strata and clusters aren't modelled.")
     if unseen := float(released.last("final").setting("unseen")):
         units = "people" if model.by_person else "rows"
+        learnt = "The clipping radius"
+        if released.analysis.clip is not None:
+            learnt = "The allowance for what the plan's clip cuts off"
         said.append(
-            f"The clipping radius was learnt from the data, which assumes that no group of under "
+            f"{learnt} was learnt from the data, which assumes that no group of under "
             f"about {max(unseen, 2):,.0f} {units}, too few to see at this budget, lies far beyond "
             "the visible tail."
         )

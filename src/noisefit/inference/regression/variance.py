@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from noisefit.arrays import Matrix, Vector
+from noisefit.inference.calibration import rounding_variance
 from noisefit.inference.regression.course import Round
 from noisefit.privacy.measurement import Measurement
 
 TRACE_DOUBT = 0.25  # relative error of the score's total variance as read from a histogram
 UNEVENNESS = 0.3  # by which directions' variances may differ, however much that looks like noise
-GRID_STEP = 2.0**-18  # of a sum, relative to its radius
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class ScoreVariance:
         measured = Round.read(final, width)
         score, noise = axes.T @ measured.score.array(), measured.hessian.noise_sd
         sampling, doubt = _sampling(final, axes, sizes, score, count)
-        rounding = (count * GRID_STEP * measured.score.radius) ** 2 / 12  # if all round alike
+        rounding = rounding_variance(measured.score, count)
         total = sampling + (measured.score.noise_sd**2 + rounding) * identity
         total += axes.T @ final.setting("allowance", width, width) @ axes
         # The Hessian's noise acts on the true step, whose length includes the estimate's own error.

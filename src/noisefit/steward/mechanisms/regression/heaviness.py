@@ -1,6 +1,6 @@
 """From the visible tail of the scores to a radius, and an allowance for what it clips unseen.
 
-The constants were fitted to coverage and width on about 170 regressions on public tables.
+The constants were fitted to coverage and width on about 180 regressions on public tables.
 docs/method.md has the reasoning and what it costs.
 """
 
