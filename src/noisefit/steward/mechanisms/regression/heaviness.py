@@ -27,8 +27,8 @@ INSURANCE, INSURANCE_BY_HEAVINESS = 0.33, 3.3
 ALLOWANCE, ALLOWANCE_BY_HEAVINESS, MOST_ALLOWANCE, USUAL_COUNT = 0.4, 9.0, 3.5, 1100
 BY_TERMS = BY_COUNT = 0.3  # powers by which insurance falls with terms, and allowance rises
 ALONE = 1.3  # a single term takes the whole bias: this times the insurance, and the allowance
-CONCENTRATION = 5.5  # the power of a direction's part in the tail, by which its variance grows
-PARTS = 0.6, 1.7  # the least and the most that such a part counts for
+CONCENTRATION = 6.2  # the power of a direction's part in the tail, by which its variance grows
+PARTS = 0.65, 1.7  # the least and the most that such a part counts for
 SEEN_SINGLY = 3.0  # with less noise than this, little can hide
 
 
