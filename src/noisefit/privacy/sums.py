@@ -22,7 +22,7 @@ GRID_NORM = 2**18
 MOST_LOAD = 1 - 2.0**-32  # loads are added in floats, with an error far under this margin
 CHUNK_UNITS = 2**16
 INT64_UNITS = 2**26  # no more than these add up within 2^62, faster than Python's integers do
-CHUNK_VALUES = 2**18  # so that a chunk's arrays stay in the processor's cache
+CHUNK_VALUES = 2**19  # more would spill from the cache; with fewer, threads queue for Python's lock
 WIDE_COUNTS = 2**8  # from this gain up, flooring it wastes under 0.4% of the norm
 MOST_ROW_COUNT = 2**28  # far beyond the bound, yet 2^25 rows of one person add up exactly
 
