@@ -130,7 +130,9 @@ def altered(rng, value):
 @cache
 def releases():
     plans = [
-        plan_of(name, epsilon=8, **unit) for name in ANALYSES for unit in ({}, {"person": "id"})
+        plan_of(name, epsilon=8, **unit)
+        for unit in ({}, {"person": "id"})
+        for name in plan_of(**unit)["analyses"]
     ]
     plans += [plan_of(name, epsilon=8, **PUBLIC) for name in ("logistic", "gamma", "clipped")]
     return [json.loads(transcript(table(), plan).file) for plan in plans]
