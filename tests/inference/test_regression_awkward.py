@@ -64,6 +64,20 @@ def test_a_level_that_nobody_has_costs_only_its_own_term(epsilon):
     assert near(fit, [0, 1, 1, 0])
 
 
+def test_levels_too_rare_to_measure_do_not_mislead_the_others():
+    """Pilots that follow the noise send such levels far off, and the last step then falls short."""
+    shares, columns = [0.9673, 0.03, 0.002, 0.0006, 0.0001], {"x": NORMAL, "y": YES_NO}
+    columns["g"] = {"levels": list(range(5))}
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        x, g = rng.normal(size=50_000), rng.choice(5, 50_000, p=shares)
+        table = {"x": x, "g": g, "y": (rng.random(50_000) < expit(x - 1 - (g > 0) / 2)) * 1}
+        fit = private_fit(table, columns, "y ~ x + g", "binomial", seed=seed)
+        assert near(fit, [-1, 1, -0.5, -0.5, -0.5, -0.5])
+        assert (abs(fit.estimate[:5]) < 4).all()
+        assert (fit.bse.iloc[:3] < [0.02, 0.02, 0.12]).all()
+
+
 def test_a_level_of_one_row_has_no_interval_however_little_the_noise():
     _, x, noise, _ = draws(2)
     table = {"x": x, "g": np.arange(N) == 0, "y": x + noise}

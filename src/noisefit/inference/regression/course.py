@@ -15,6 +15,7 @@ LEVEL_NOISES = 600  # or as many rows as this many noise deviations, if that is 
 LEVERAGE = 1.3  # the most that any row should have, as a multiple of such a level's
 HESSIAN_FLOOR = 1.5  # in noise deviations: an eigenvalue that can't be told from zero
 THIN, MEASURABLE = 0.35, 2.2  # an eigenvalue: over what was expected, and over its noise
+RARE, RARE_STEP = 0.03, 0.5  # a level under this share takes steps of about this size, unless sure
 LARGEST_MOVE = 8.0  # of any stand-in row's linear predictor in one round
 
 
@@ -96,6 +97,8 @@ class Course:
         score, noise = pilot.score.array(), pilot.score.noise_sd**2
         signal = max(np.mean(score**2) - noise, noise * 3 / (self.rounds + 1) ** 2)
         damping = noise / signal * np.mean(np.diag(hessian)) ** 2 * np.eye(len(score))
+        if not standin.glm.is_linear:
+            damping += noise * whitening @ _rare_level_prior(standin) @ whitening.T
         step = whitening.T @ np.linalg.solve(floored(hessian @ hessian + damping), hessian @ score)
         move = _safe_move(standin, start, step, whitening.T)
         mass = standin.units * standin.curvature(start @ standin.terms)
@@ -122,6 +125,13 @@ def believed_hessian(measured: NoisySum, expected: Matrix) -> Matrix:
     sizes, axes = np.linalg.eigh(expected + (axes * gaps) @ axes.T)
     floor = np.minimum(HESSIAN_FLOOR * noise, np.sum(axes * (expected @ axes), axis=0))
     return np.asarray((axes * np.maximum(sizes, floor)) @ axes.T)
+
+
+def _rare_level_prior(standin: StandIn) -> Matrix:
+    """A precision for the step. Noise would send a rare level where its rows are clipped."""
+    shifts = [level.shift for level in standin.levels if level.share < RARE]
+    precision = np.zeros((len(standin.terms),) * 2)
+    return sum((shift @ shift.T / shift.shape[1] for shift in shifts), precision) / RARE_STEP**2
 
 
 def _safe_move(standin: StandIn, start: Vector, step: Vector, directions: Matrix) -> Vector:

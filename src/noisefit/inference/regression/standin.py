@@ -119,13 +119,13 @@ class StandIn:
             longest = float(np.abs(newton @ terms).max())
             move = move + newton * min(1, LONGEST_STEP / max(longest, 1e-300))
             if longest < 1e-2:
-                break
+                return np.asarray(directions @ move)
             shifts = move @ terms
             drop = STRAIGHT * straight * shifts + (1 - STRAIGHT) * self.score_drop(
                 coefficients, shifts
             )
             gap = target - terms @ drop
-        return np.asarray(directions @ move)
+        return step  # a few wild rows held the search back, and where it stopped means nothing
 
 
 def floored(matrix: Matrix, floor: float = 1e-12) -> Matrix:
