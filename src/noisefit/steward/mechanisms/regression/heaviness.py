@@ -27,6 +27,7 @@ INSURANCE, INSURANCE_BY_HEAVINESS = 0.33, 3.3
 ALLOWANCE, ALLOWANCE_BY_HEAVINESS, MOST_ALLOWANCE, USUAL_COUNT = 0.4, 9.0, 3.5, 1100
 BY_TERMS = BY_COUNT = 0.3  # powers by which insurance falls with terms, and allowance rises
 ALONE = 1.3  # a single term takes the whole bias: this times the insurance, and the allowance
+AFFORDING = 0.23  # the power of the count by which insurance rises, as it gets cheaper
 CONCENTRATION = 6.2  # the power of a direction's part in the tail, by which its variance grows
 PARTS = 0.65, 1.7  # the least and the most that such a part counts for
 SEEN_SINGLY = 3.0  # with less noise than this, little can hide
@@ -126,6 +127,6 @@ class Outlook:
 
 def insured_radius(squares: float, count: float, width: int, noise: float) -> float:
     """For a usual tail, from the sum of the scores' squared norms."""
-    affordable = np.clip(count / noise / USUAL_COUNT, 1, 8) ** (BY_COUNT / 2)
+    affordable = np.clip(count / noise / USUAL_COUNT, 1, 8) ** AFFORDING
     needed = min(noise / SEEN_SINGLY, 1)
     return float(needed * affordable * INSURANCE / width**BY_TERMS * sqrt(squares / width / noise))
