@@ -77,7 +77,9 @@ class Outlook:
         learnt *= np.linalg.eigvalsh(self._concentration(POINTING * max(self._heaviness, 0)))[-1]
         crowded = 100 * noise / self.count  # so few units that the edge is hardly in the tail
         insured = insured_radius(self.tail.squares(1.4 * edge), self.count, self.width, noise)
-        insured *= exp(INSURANCE_BY_HEAVINESS * self._heaviness) * max(self.caution.radius, 1)
+        # A lone outlier leaves no trace in the visible tail, so a light one earns no discount.
+        insured *= exp(INSURANCE_BY_HEAVINESS * max(self._heaviness, 0))
+        insured *= max(self.caution.radius, 1)
         insured *= ALONE if self.width == 1 else 1
         return float(min(max(learnt * (1 + (crowded + crowded**2) / 2), insured), self.cap))
 
