@@ -100,6 +100,22 @@ def test_every_interval_covers_when_the_variance_is_not_the_models(family):
     assert coverage.min() > 0.91 and coverage.max() < 0.995
 
 
+@pytest.mark.parametrize("family", ["gaussian", "poisson"])
+def test_a_fit_is_the_same_however_the_rows_are_cut_into_blocks(family, monkeypatch):
+    frame = table(family, 600)
+    release = release_of(frame, family, 3)
+
+    def bounds():
+        fit = release.fit(covariates=frame, method="noise-aware")
+        return [fit.bounds(method=method) for method in ("wald", "lr", "bootstrap")]
+
+    whole = bounds()
+    monkeypatch.setattr("noisefit.inference.blockwise.BLOCK_ROWS", 70)
+    monkeypatch.setattr("noisefit.inference.one_shot.covariates.PIECE_ROWS", 110)
+    assert np.isfinite(whole).all()
+    np.testing.assert_allclose(bounds(), whole, atol=1e-6)
+
+
 def test_other_covariates_are_refused_and_the_same_ones_in_any_form_are_not(tmp_path):
     frame = table("binomial")
     release = release_of(frame, "binomial", 1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -28,10 +29,14 @@ class Whitened:
     def rows(self, columns: Columns, length: int) -> tuple[Matrix, Vector]:
         """The covariates, and the weights with any clipping in them."""
         covariates = product(self.whitening, self.design.matrix(columns, length))
+        return covariates, self.weights(columns, covariates)
+
+    def weights(self, columns: Columns, covariates: Matrix) -> Vector:
+        length = covariates.shape[1]
         weights = np.ones(length) if self.weight is None else columns[self.weight] / self.heaviest
         if np.isfinite(self.cap):
             weights = np.minimum(weights, self.cap / np.sqrt(squared_norms(covariates)))
-        return covariates, weights
+        return weights
 
 
 def heaviest(weight: str | None, declared: Declared) -> float:
@@ -53,10 +58,12 @@ def buckets(columns: Columns, names: Iterable[str]) -> list[Indices]:
 
     Values are taken in single precision, so that a trip through a CSV file doesn't change them.
     """
-    state = np.zeros(1, dtype=np.uint64)
+    state: Any = np.uint64(0)
     for name in names:
-        bits = (columns[name].astype(np.float32) + 0.0).view(np.uint32)
+        bits = (columns[name].astype(np.float32) + 0.0).view(np.uint32).astype(np.uint64)
+        bits += np.uint64(1)
         for _ in range(2):
-            state = (state + bits + np.uint64(1)) * MIXER
+            state += bits
+            state *= MIXER
             state ^= state >> np.uint64(29)
-    return [((state >> np.uint64(8 * at)) % BUCKETS).astype(np.intp) for at in range(HASHES)]
+    return [(state.view(np.int64) >> 8 * at) & (BUCKETS - 1) for at in range(HASHES)]

@@ -13,7 +13,8 @@ from noisefit.inference import calibration, regression
 from noisefit.inference.clipping import TOO_FEW, design_notes
 from noisefit.inference.fit import Fit
 from noisefit.inference.intervals import Nested
-from noisefit.inference.one_shot.reading import checked_rows, uncertainty_of
+from noisefit.inference.one_shot.covariates import checked_table
+from noisefit.inference.one_shot.reading import uncertainty_of
 from noisefit.inference.one_shot.solution import solve
 from noisefit.inference.one_shot.uncertainty import Uncertainty
 from noisefit.inference.prediction import predictor_for
@@ -58,7 +59,7 @@ def _fitted(
     scope = analysis.public_scope(released.plan.columns)
     if scope is None or not released.has("sufficient"):
         if scope is not None and covariates is not None:
-            checked_rows(released, scope, covariates)
+            checked_table(released, scope, covariates)
         adaptive = regression.fit(released)
         return _with_note(adaptive, ADAPTIVE), partial(regression.dispersion, released)
     if covariates is None:
@@ -66,11 +67,11 @@ def _fitted(
             f"The analysis {released.name} was released on public covariates, which it needs: "
             f"pass covariates= (or --covariates), a table with {', '.join(scope.columns)}."
         )
-    columns, rows = checked_rows(released, scope, covariates)
+    table = checked_table(released, scope, covariates)
     design, glm = Design.of(analysis.formula, released.plan.columns), GLMS[analysis.family]
     facts = (
         ("Formula", analysis.formula),
-        ("Rows", f"{rows:,}"),
+        ("Rows", f"{table.rows:,}"),
         ("Covariates", "public, and not protected; only the outcome is"),
         *options.facts(robust=analysis.robust),
     )
@@ -91,19 +92,19 @@ def _fitted(
         notes=tuple(notes),
         predictor=predictor_for(design, released.plan.columns, glm),
         ratio_name=glm.ratio_name,
-        nobs=rows,
+        nobs=table.rows,
     )
     with np.errstate(all="ignore"):
-        read = uncertainty_of(released, design, columns, rows, options)
+        read = uncertainty_of(released, design, table, options)
         if read is None:
             note = f"{TOO_FEW}, so the intervals are unbounded and the estimates left at 0."
             return _with_note(heading, note), lambda: 1.0
-        return _estimated(*read, design.matrix(columns, rows), heading), lambda: read[0].dispersion
+        return _estimated(*read, heading), lambda: read[0].dispersion
 
 
-def _estimated(uncertainty: Uncertainty, statistic: Vector, terms: Matrix, heading: Fit) -> Fit:
+def _estimated(uncertainty: Uncertainty, statistic: Vector, heading: Fit) -> Fit:
     solution, to_terms, options = uncertainty.solution, uncertainty.to_terms, uncertainty.options
-    bounded = _bounded(uncertainty, terms)
+    bounded = _bounded(uncertainty)
     coefficients = solution.coefficients
     if options.method == "noise-aware" and bounded.any():
         coefficients = coefficients + uncertainty.likelihood_shift()
@@ -137,24 +138,16 @@ def _estimated(uncertainty: Uncertainty, statistic: Vector, terms: Matrix, headi
     )
 
 
-def _bounded(uncertainty: Uncertainty, terms: Matrix) -> Mask:
+def _bounded(uncertainty: Uncertainty) -> Mask:
     solution, to_terms = uncertainty.solution, uncertainty.to_terms
-    model, (inverse, lost) = solution.model, solution.inverse
     if not (solution.converged and np.isfinite(uncertainty.statistic_noise).all()):
-        return np.zeros(len(terms), dtype=bool)
-    # A term is determined if whitening and unwhitening leave it alone.
-    sizes = np.sqrt(terms**2 @ model.weights)
-    unwhitening = np.linalg.lstsq(model.gram, model.covariates * model.weights @ terms.T)[0]
-    changes = (to_terms @ unwhitening - np.eye(len(terms))) * sizes[:, None]
-    determined = (np.abs(changes) <= 1e-4 * sizes).all(axis=1) & (sizes > 0)
+        return np.zeros(len(to_terms), dtype=bool)
+    lost, variance = solution.inverse[1], uncertainty.variance
     remains = np.linalg.norm(to_terms @ lost, axis=1) < 1e-3 * np.linalg.norm(to_terms, axis=1)
-    found = determined & remains & (uncertainty.variance > 0) & np.isfinite(uncertainty.variance)
-    if GLMS[model.family].is_linear:
+    found = uncertainty.determined & remains & (variance > 0) & np.isfinite(variance)
+    if GLMS[solution.model.family].is_linear:
         return np.asarray(found)
-    errors = np.sum(
-        inverse @ uncertainty.statistic_noise @ inverse @ model.covariates * model.covariates, 0
-    )
-    return np.asarray(found & (uncertainty.averaged(errors) < WILD**2))
+    return np.asarray(found & (uncertainty.predictor_noise < WILD**2))
 
 
 def _where_bounded(bounded: Mask, ends: Callable[[Vector], Matrix], alphas: Vector) -> Matrix:

@@ -1,19 +1,18 @@
-"""A one-shot release and its public covariates, checked against each other and solved."""
+"""A one-shot release and its public covariates, solved."""
 
 from functools import partial
 
 import numpy as np
 
-from noisefit.arrays import Columns, Matrix, Vector
-from noisefit.errors import NoisefitError, located
+from noisefit.arrays import Matrix, Vector
 from noisefit.inference import calibration
 from noisefit.inference.clipping import LARGEST, plausible
+from noisefit.inference.one_shot.covariates import PublicTable
 from noisefit.inference.one_shot.solution import Model, Solution, solve
 from noisefit.inference.one_shot.uncertainty import Uncertainty
-from noisefit.plan.analysis import Scope
 from noisefit.plan.design import Design
 from noisefit.plan.one_shot import OneShot
-from noisefit.plan.public_rows import BUCKETS, Whitened, buckets, heaviest
+from noisefit.plan.public_rows import Whitened, heaviest
 from noisefit.privacy.measurement import Measurement, NoisySum, damaged
 from noisefit.record.released import Released
 
@@ -21,44 +20,17 @@ UNSEEN = 2.0  # standard deviations of the count of missing outcomes that may be
 UNUSUAL = 2.5  # rows without an outcome may all lie this many standard deviations to one side
 
 
-def checked_rows(
-    released: Released[OneShot], scope: Scope, covariates: object
-) -> tuple[Columns, int]:
-    from noisefit.tabular.rows import Rows
-    from noisefit.tabular.sources import Layout, read_all
-
-    declared = {name: released.plan.columns[name] for name in scope.columns}
-    with located("covariates"):
-        layout = Layout(declared, options=released.plan.file)
-        table = covariates if isinstance(covariates, Rows) else read_all(covariates, layout)
-    kept = scope.includes(table.columns, table.length)
-    columns = {name: table.columns[name][kept] for name in scope.columns}
-    fingerprint, rows = released.last("fingerprint"), int(kept.sum())
-    with np.errstate(over="ignore"):
-        hashes = buckets(columns, scope.columns)
-    for at, hashed in enumerate(hashes):
-        counts = fingerprint.sum(f"hash {at}", "cells", BUCKETS).array()
-        if not np.array_equal(np.bincount(hashed, minlength=BUCKETS), counts):
-            how = "but other values" if counts.sum() == rows else f"not {counts.sum():,.0f}"
-            raise NoisefitError(
-                "These covariates are not the ones that the release was made on: they have "
-                f"{rows:,} complete rows, {how}. Pass the steward's "
-                "table of public columns; the order of its rows doesn't matter."
-            )
-    return columns, rows
-
-
 def uncertainty_of(
     released: Released[OneShot],
     design: Design,
-    columns: Columns,
-    rows: int,
+    table: PublicTable,
     options: calibration.Options,
 ) -> tuple[Uncertainty, Vector] | None:
     """The solution with its uncertainty, and the statistic; None if too few rows have outcomes."""
     analysis, answer = released.analysis, released.last("sufficient")
     white, units = _whitened(released, design, answer), float(answer.setting("units"))
-    rank, span = len(white.whitening), (design.outcome.low, design.outcome.high)
+    rank, rows = len(white.whitening), table.rows
+    span = design.outcome.low, design.outcome.high
     noisy, missing = (
         plausible(answer, "statistic", "sum", rank),
         plausible(answer, "incomplete", "cells", 1),
@@ -66,7 +38,8 @@ def uncertainty_of(
     present = units - missing.value[0]
     if not (rank + 1 < units <= rows and present > max(2 * UNSEEN * missing.noise_sd, units / 2)):
         return None
-    model = Model(analysis.family, *white.rows(columns, rows), span)
+    determined = table.determined(white)
+    model = Model(analysis.family, *table.whitened(white), span)
     centred, middle = noisy.array() * units / present, sum(span) / 2
     statistic = centred + middle * model.total
     sizes = [*statistic, *model.gram.ravel(), noisy.radius]
@@ -80,14 +53,17 @@ def uncertainty_of(
     spread = None
     if analysis.robust or analysis.family == "gaussian":
         spread = _spread(released.last("spread"), model, units, robust=analysis.robust)
-    found = Uncertainty(solution, white.whitening.T, noise, spread, analysis.robust, units, options)
+    found = Uncertainty(
+        solution, white.whitening.T, determined, noise, spread, analysis.robust, units, options
+    )
     return found, statistic
 
 
 def _spread(answer: Measurement, model: Model, units: float, *, robust: bool) -> calibration.Spread:
     """The measured products, plus any squared residuals that are taken to fall on typical rows."""
     rank, rows = model.covariates.shape
-    typical = model.products(model.weights**2) * rows / units / (units - rank * (not robust))
+    gram = model.products(model.weights**2) if model.is_weighted else model.gram
+    typical = gram * rows / units / (units - rank * (not robust))
     covariance, products_sd, squares_sd = np.zeros((rank, rank)), 0.0, 0.0
     if robust:
         products = plausible(answer, "products", "gram", rank)
@@ -131,6 +107,8 @@ def _missing_allowance(
     """The few rows without an outcome were taken to be typical. This is for their not being so."""
     model = solution.model
     seen = max(max(missing.value[0], 0) ** 2 - (UNSEEN * missing.noise_sd) ** 2, 0)
+    if not seen:
+        return np.zeros_like(model.gram)
     pulls = model.weights * (np.clip(solution.mean, *model.span) - middle)
     typical, rows = model.covariates @ pulls / len(pulls), len(pulls)
     variation = model.products(pulls**2) / rows - np.outer(typical, typical)

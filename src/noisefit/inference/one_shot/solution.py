@@ -8,10 +8,12 @@ import numpy as np
 from noisefit.arrays import Matrix, Vector
 from noisefit.families.canonical import LOG_PARTITIONS, starting_point
 from noisefit.families.glm import GLMS
+from noisefit.inference import blockwise
 
 RIDGE = 1e-9  # of the starting information: enough to stop a solution that would run off
 LOST = 1e-7  # a direction with less of the starting information than this has run off
 MOST_ITERATIONS, SOLVED = 60, 1e-9
+EVEN = 1e-10  # curvatures this close differ by rounding alone
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,12 @@ class Model:
     weights: Vector
     span: tuple[float, float]  # of the outcome
 
-    def products(self, factors: Vector | float) -> Matrix:
-        return self.covariates * factors @ self.covariates.T
+    def products(self, factors: Vector) -> Matrix:
+        return blockwise.products(self.covariates, factors)
+
+    @cached_property
+    def is_weighted(self) -> bool:
+        return bool((self.weights != 1).any())
 
     @cached_property
     def total(self) -> Vector:
@@ -54,7 +60,18 @@ class Solution:
 
     @cached_property
     def information(self) -> Matrix:
-        return self.model.products(self.model.weights * self.curvature)
+        curvature = self.curvature
+        if np.ptp(curvature) <= EVEN * curvature[0]:  # as in a linear model, or at the start
+            return np.asarray(self.model.gram * curvature[0])
+        return self.model.products(self.model.weights * curvature)
+
+    @cached_property
+    def covariance(self) -> Matrix:
+        """Of the statistic, if the outcomes have the family's variance."""
+        model = self.model
+        if not model.is_weighted:
+            return self.information
+        return model.products(model.weights**2 * self.curvature)
 
     @cached_property
     def inverse(self) -> tuple[Matrix, Matrix]:
@@ -63,9 +80,13 @@ class Solution:
         kept = sizes > LOST * self.unit
         return axes[:, kept] / sizes[kept] @ axes[:, kept].T, axes[:, ~kept]
 
+    @cached_property
+    def _partition(self) -> float:
+        return float(LOG_PARTITIONS[self.model.family](self.predictor) @ self.model.weights)
+
     def objective(self, statistic: Vector, ridge: float) -> float:
-        partition = LOG_PARTITIONS[self.model.family](self.predictor) @ self.model.weights
-        return float(partition + self.coefficients @ (ridge / 2 * self.coefficients - statistic))
+        pull = ridge / 2 * self.coefficients - statistic
+        return self._partition + float(self.coefficients @ pull)
 
 
 def solve(model: Model, statistic: Vector, ridge: float = 0.0) -> Solution:

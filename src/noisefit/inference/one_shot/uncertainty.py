@@ -1,14 +1,16 @@
 """The variance of a one-shot regression's terms, and their intervals by each method."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from noisefit.arrays import Matrix, Vector
+from noisefit.arrays import Indices, Mask, Matrix, Vector
 from noisefit.families.canonical import OUTCOMES
 from noisefit.families.glm import GLMS
 from noisefit.inference import calibration
+from noisefit.inference.blockwise import blocks, quadratic_forms
 from noisefit.inference.one_shot.solution import Solution
 from noisefit.inference.roots import positive_root
 
@@ -26,6 +28,7 @@ class Uncertainty:
 
     solution: Solution
     to_terms: Matrix
+    determined: Mask  # the terms that the covariates can tell apart
     statistic_noise: Matrix  # its covariance
     spread: calibration.Spread | None  # None where the family gives the variance
     is_robust: bool
@@ -64,19 +67,14 @@ class Uncertainty:
 
     @cached_property
     def sampling(self) -> Vector:
-        model = self._shares.sum(axis=1)
+        model = self._model_variance
         if self.spread is None:
-            return np.asarray(model)
+            return model
         measured, error = self._along(self.spread.covariance), self.spread.error(self.contrasts)
         if not self.is_robust:
             return calibration.guarded(measured, error, self.noise, 0 * model, self.units)
-        solution = self.solution
-        leverage = np.sum(
-            solution.inverse[0] @ solution.model.covariates * solution.model.covariates, 0
-        )
-        leverage *= solution.model.weights * solution.curvature * self._rows_a_unit
         # Residuals are smaller than errors, most of all in the rows that a term leans on.
-        restored = model / (self._shares @ np.maximum(1 - leverage, 0.01))
+        restored = 1 / self._averages["kept"]
         measured, error, model = measured * restored, error * restored, model * self.dispersion
         return calibration.guarded(measured, error, self.noise, model, self._leaned_on)
 
@@ -87,7 +85,7 @@ class Uncertainty:
             return 1.0
         least = self.spread.error(np.eye(len(self.statistic_noise))).mean()
         measured = max(np.trace(self.spread.covariance), least)
-        return float(measured / np.trace(self._model_covariance))
+        return float(measured / np.trace(self.solution.covariance))
 
     @cached_property
     def variance(self) -> Vector:
@@ -103,7 +101,7 @@ class Uncertainty:
     @cached_property
     def statistic_root(self) -> Matrix:
         """A square root of the noisy statistic's covariance."""
-        sampling, even = self._model_covariance, np.ones(len(self.statistic_noise))
+        sampling, even = self.solution.covariance, np.ones(len(self.statistic_noise))
         if self.spread is not None:
             measured = positive_root(self.spread.covariance, even)
             sampling = measured @ measured.T
@@ -119,14 +117,16 @@ class Uncertainty:
         )
         raised = glm.mean(solution.predictor + 1e-4)
         bend = (glm.curvature(raised, raised) - solution.curvature) / 1e-4
-        sizes = np.sum(precision @ model.covariates * model.covariates, axis=0)
-        slope = solution.inverse[0] @ model.covariates @ (model.weights**2 * bend * sizes)
+        sizes = quadratic_forms(model.covariates, np.asarray(precision))
+        slope = solution.inverse[0] @ (model.covariates @ (model.weights**2 * bend * sizes))
         move = -0.5 * self.statistic_noise @ slope
-        return np.asarray(solution.inverse[0] @ move / max(np.sqrt(move @ precision @ move), 1))
+        length = float(np.sqrt(move @ precision @ move))
+        return np.asarray(solution.inverse[0] @ move / max(length, 1))
 
-    def averaged(self, values: Vector) -> Vector:
-        """For each term, the mean of a value over the rows that it leans on."""
-        return np.asarray(self._shares @ values / self._shares.sum(axis=1))
+    @property
+    def predictor_noise(self) -> Vector:
+        """The noise's variance in the linear predictor, over the rows that each term leans on."""
+        return self._averages["noise"]
 
     def _along(self, covariance: Matrix) -> Vector:
         return np.asarray(np.sum(self.contrasts @ covariance * self.contrasts, axis=1))
@@ -140,50 +140,78 @@ class Uncertainty:
         return len(self.solution.mean) / self.units
 
     @cached_property
-    def _model_covariance(self) -> Matrix:
+    def _model_variance(self) -> Vector:
+        return self._along(self.solution.covariance)
+
+    def _influence(self, rows: slice | Indices) -> Matrix:
+        """Of these rows' outcomes on each term."""
         model = self.solution.model
-        return model.products(model.weights**2 * self.solution.curvature)
+        influence = self.contrasts @ model.covariates[:, rows]
+        return influence * model.weights[rows] if model.is_weighted else influence
+
+    def _shares(self, rows: slice | Indices) -> Matrix:
+        """These rows' parts of each term's model variance."""
+        shares = self._influence(rows)
+        shares *= shares
+        shares *= self.solution.curvature[rows]
+        return shares
 
     @cached_property
-    def _influence(self) -> Matrix:
-        """Of each row's outcome on each term."""
-        return self.contrasts @ self.solution.model.covariates * self.solution.model.weights
+    def _ways(self) -> Matrix:
+        """Each term's least favourable direction, scaled to move that term by one."""
+        pulls, inverse = self.contrasts @ self.statistic_root, self.solution.inverse[0]
+        return np.asarray(pulls @ self.statistic_root.T @ inverse / np.sum(pulls**2, 1)[:, None])
 
     @cached_property
-    def _shares(self) -> Matrix:
-        return np.asarray(self._influence**2 * self.solution.curvature)
+    def _averages(self) -> dict[str, Vector]:
+        """For each term, means over the rows that it leans on. One pass finds them all."""
+        solution, inverse = self.solution, self.solution.inverse[0]
+        model, noise = solution.model, inverse @ self.statistic_noise @ inverse
+        sums: dict[str, Vector] = defaultdict(lambda: np.zeros(len(self.to_terms)))
+        for rows in blocks(len(model.weights)):
+            covariates, shares = model.covariates[:, rows], self._shares(rows)
+            if self.is_robust:
+                leverage = quadratic_forms(covariates, inverse * self._rows_a_unit)
+                leverage *= model.weights[rows] * solution.curvature[rows]
+                sums["kept"] += shares @ np.maximum(1 - leverage, 0.01)
+                sums["share"] += np.vecdot(shares, shares)
+            if not GLMS[model.family].is_linear:
+                sums["noise"] += shares @ quadratic_forms(covariates, noise)
+                sums["squared move"] += np.vecdot(shares, np.square(self._ways @ covariates))
+        return {name: total / self._model_variance for name, total in sums.items()}
 
     @cached_property
     def _leaned_on(self) -> Vector:
         """The effective number of units behind each term's variance."""
-        shares = self._shares / self._shares.sum(axis=1, keepdims=True)
-        return np.asarray(np.fmax(1 / np.sum(shares**2, axis=1) / self._rows_a_unit, 1))
+        return np.fmax(self._model_variance / self._averages["share"] / self._rows_a_unit, 1)
 
     @cached_property
     def _has_few_events(self) -> Vector:
-        events = self._shares.sum(axis=1) ** 2 / np.sum(self._shares * self._influence**2, axis=1)
-        return np.asarray(events < FEW_EVENTS)
+        parts = blocks(len(self.solution.mean))
+        fourth = sum(np.vecdot(self._shares(rows), self._influence(rows) ** 2) for rows in parts)
+        return np.asarray(self._model_variance**2 / fourth < FEW_EVENTS)
 
     @cached_property
     def _path(self) -> tuple[Matrix, Matrix]:
         """Along each term's least favourable direction, how far its estimating equation moves and
         what its variance becomes, in units of the estimate's: terms by sides by `LENGTHS`."""
-        solution, glm = self.solution, GLMS[self.solution.model.family]
-        moves = np.tile(LENGTHS, (len(self.noise), 2, 1))
+        solution, model = self.solution, self.solution.model
+        glm, moves = GLMS[model.family], np.tile(LENGTHS, (len(self.noise), 2, 1))
         variances, error = np.ones_like(moves), np.sqrt(self.variance)
-        pulls = self.contrasts @ self.statistic_root
-        ways = pulls @ self.statistic_root.T @ solution.inverse[0] / np.sum(pulls**2, 1)[:, None]
-        for term in np.flatnonzero(np.isfinite(ways).all(axis=1) & (not glm.is_linear)):
-            way, shares = error[term] * ways[term] @ solution.model.covariates, self._shares[term]
-            if shares @ way**2 < STRAIGHT**2 * shares.sum():
-                continue
-            influence, part = self._influence[term], self.sampling[term] / self.variance[term]
+        if glm.is_linear:
+            return moves, variances
+        is_straight = self.variance * self._averages["squared move"] < STRAIGHT**2
+        for term in np.flatnonzero(np.isfinite(self._ways).all(axis=1) & ~is_straight):
+            way = error[term] * self._ways[term] @ model.covariates
+            influence = self.contrasts[term] @ model.covariates * model.weights
+            squares = influence**2 / self._model_variance[term]
+            part = self.sampling[term] / self.variance[term]
             for side, at in np.ndindex(2, len(LENGTHS) - 1):
                 mean = glm.mean(solution.predictor + SIDES[side] * LENGTHS[at + 1] * way)
                 moves[term, side, at + 1] = (
                     SIDES[side] * influence @ (mean - solution.mean) / error[term]
                 )
-                grown = influence**2 @ glm.curvature(mean, mean) / shares.sum()
+                grown = squares @ glm.curvature(mean, mean)
                 variances[term, side, at + 1] = 1 - part + part * grown
         return np.fmax.accumulate(moves, axis=-1), variances
 
@@ -201,13 +229,15 @@ class Uncertainty:
         """Standardised errors of the estimating equation, with outcomes and noise both redrawn."""
         draws, mean = self.options.draws, self.solution.mean
         rng = np.random.default_rng(self.options.seed)
-        model = self._shares.sum(axis=1)
-        order = np.argsort(np.nan_to_num(self._shares / model[:, None]).max(axis=0))[::-1]
-        redrawn, rest = np.split(order, [min(REDRAWN_ROWS, REDRAWN_VALUES // draws)])
+        model = self._model_variance
+        parts = (self._shares(rows) / model[:, None] for rows in blocks(len(mean)))
+        largest = np.concatenate([np.nan_to_num(np.fmax.reduce(part)) for part in parts])
+        redrawn = np.argsort(largest)[::-1][: min(REDRAWN_ROWS, REDRAWN_VALUES // draws)]
+        rest = np.maximum(model - self._shares(redrawn).sum(axis=1), 0)
         means = np.broadcast_to(mean[redrawn], (draws, len(redrawn)))
         outcomes = OUTCOMES[self.solution.model.family](rng, means)
-        sampled = (outcomes - means) @ self._influence[:, redrawn].T
-        sampled += rng.standard_normal(sampled.shape) * np.sqrt(self._shares[:, rest].sum(axis=1))
+        sampled = (outcomes - means) @ self._influence(redrawn).T
+        sampled += rng.standard_normal(sampled.shape) * np.sqrt(rest)
         noise = rng.standard_normal(sampled.shape) * np.sqrt(self.noise)
         errors = (sampled * np.sqrt(self.sampling / model) + noise) / np.sqrt(self.variance)
         return calibration.studentized(errors, self.df, rng)

@@ -138,13 +138,18 @@ def solved(
     statistic = centred + total * sum(span) / 2
     mass = max(float(total @ np.linalg.lstsq(gram, total)[0]), 1.0)
     found, mean = starting_point(family, statistic, total, gram, span)
-    for _ in range(0 if glm.is_linear else MOST_ROUNDS):
-        level = min(MEAN_RADIUS * mean, 1.0 if family == "binomial" else np.inf)
-        fitted, information = yield from moments(found, level or 1.0)
+    if glm.is_linear:
+        return found
+    level = min(MEAN_RADIUS * mean, 1.0 if family == "binomial" else np.inf)
+    # The mean starts out constant, so the first step needs no pass over the rows.
+    fitted, information = mean * total, glm.curvature(*np.full((2, 1), mean)) * gram
+    for done in range(MOST_ROUNDS):
+        if done:
+            fitted, information = yield from moments(found, level or 1.0)
         step = np.linalg.lstsq(information, statistic - fitted)[0]
         # The root mean square of the move in the linear predictor.
         size = sqrt(max(float(step @ gram @ step), 0.0) / mass)
         found = found + step / max(size, 1)
-        if size < CLOSE_ENOUGH:
+        if done and size < CLOSE_ENOUGH:
             break
     return found
