@@ -2,6 +2,8 @@ import csv
 import io
 import json
 import shlex
+import subprocess
+import sys
 
 import pandas as pd
 import pytest
@@ -54,6 +56,58 @@ def test_extra_header_rows_are_not_respondents(tmp_path, head):
     (tmp_path / "a.csv").write_text(head + "01,Yes\n02,\n03,No\n", "utf-8")
     expected = pd.DataFrame({"id": ["01", "02", "03"], "q": [1, None, 0]})
     pd.testing.assert_frame_equal(rr.read_export(tmp_path / "a.csv", "q"), expected)
+
+
+def test_a_long_file_is_read_as_a_short_one_is(run, tmp_path, monkeypatch):
+    rows = "".join(f"{at},{at % 3 % 2},{at % 7}.5,\n,,,\n{at},,,\n" for at in range(90))
+    (tmp_path / "a.csv").write_text("id,q,x,note\n,Label,Label,Response\n" + rows)
+    line = "regress a.csv --formula q~x --design coin"
+    whole = run(line).stdout
+    assert "90; 90 skipped" in whole
+    monkeypatch.setattr("noisefit.tabular.layout.PIECE_ROWS", 16)
+    assert run(line).stdout == whole
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.parquet"])
+def test_numbers_and_skip_codes_mean_the_same_stored_or_spelt(records, tmp_path, name):
+    said, x = [1, 0, 0, 1, 1] * 40, [at / 7 for at in range(197)]
+    spelt = [*map(repr, x[:-1]), " 2.8e1 ", "-99.0", "NA", "-99,00"]
+    pd.DataFrame({"q": said, "x": spelt}).to_csv(tmp_path / "a.csv", index=False)
+    pd.DataFrame({"q": said, "x": [*x, -99, None, -99]}).to_parquet(tmp_path / "a.parquet")
+    found = records(f"regress {name} --formula q~x --design coin --missing x=-99")
+    expected = rr.logit("q ~ x", {"q": said[:197], "x": x}, rr.coin())
+    assert [record["estimate"] for record in found] == pytest.approx(expected.estimate, rel=1e-9)
+
+
+def test_a_bad_number_among_plain_ones_is_placed(run, tmp_path):
+    (tmp_path / "a.csv").write_text("q,w\n1,1.5\n0,1 000\n1,2\n0,heavy\n")
+    with pytest.raises(NoisefitError, match='row 4 holds "heavy"'):
+        run("estimate a.csv --answer q --weights w --design coin")
+
+
+def test_randomize_writes_every_row_in_order(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("noisefit.cli.rr.fieldwork.WRITTEN_ROWS", 2)
+    pd.DataFrame({"id": [5, 3, -1], "t": [1, None, 0], "k": ["=a", None, "b,c"]}).to_parquet("a.pq")
+    written = run("randomize a.pq --truth t --id id --keep k --design direct").stdout
+    assert written == 'id,k,answer\n5,\'=a,1\n3,,\n-1,"b,c",0\n'
+
+
+@pytest.mark.parametrize(
+    ("line", "unwanted"),
+    [
+        ("design", "scipy"),
+        ("sheet", "scipy"),
+        ("audit --design coin", "scipy"),
+        ("randomize a.csv --truth q --id x --design coin", "scipy"),
+        ("regress a.csv --formula q~x --design coin --missing x=3 --where g=a", "pandas"),
+    ],
+)
+def test_a_command_does_not_import_what_it_can_do_without(tmp_path, line, unwanted):
+    (tmp_path / "a.csv").write_text("q,x,g\n" + "".join(f"{i % 2},{i},a\n" for i in range(9)))
+    program = [sys.executable, "-X", "importtime", "-m", "noisefit", "rr", *line.split()]
+    imports = subprocess.run(program, cwd=tmp_path, capture_output=True, text=True, check=True)
+    assert "noisefit.rr.designs" in imports.stderr
+    assert f" {unwanted}." not in imports.stderr
 
 
 def test_a_one_two_coding_stops_the_program_with_a_question(cli, tmp_path):

@@ -98,6 +98,24 @@ def test_a_store_refuses_another_design_and_leaves_other_files_alone(tmp_path):
         assert (tmp_path / name).read_bytes() == before
 
 
+def test_a_store_has_a_version_and_a_newer_one_is_refused_untouched(tmp_path):
+    store, ids = tmp_path / "answers", range(2000)
+
+    def pragma(text):
+        with closing(sqlite3.connect(store)) as db:
+            return db.execute(f"PRAGMA {text}").fetchone()
+
+    first = rr.coin().randomize([1] * 2000, ids=ids, store=store)
+    assert pragma("user_version") == (1,)
+    pragma("user_version = 0")  # as stores were before they had one
+    assert (rr.coin().randomize([None] * 2000, ids=ids, store=store) == first).all()
+    pragma("user_version = 2")
+    before = store.read_bytes()
+    with pytest.raises(NoisefitError, match=r"newer format 2\. Upgrade"):
+        rr.coin().randomize([1], ids=["new"], store=store)
+    assert store.read_bytes() == before
+
+
 def test_ids_need_a_store_and_may_not_be_missing(tmp_path):
     with pytest.raises(NoisefitError, match="go together"):
         rr.coin().randomize([1], ids=[1])

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from noisefit.arrays import Indices, Vector
 from noisefit.errors import NoisefitError, quoted
+from noisefit.plan.columns import Numeric
 from noisefit.tabular.spelling import Ambiguous, Decimals, Misfit, folded, numeral_in
 
 MISSING = -1
@@ -21,8 +22,9 @@ SKIPS = ("na", "n/a", "#n/a", "null", ".", "no answer")  # not "none", which may
 def label(value: object) -> str:
     """One spelling for 1, 1.0 and "1". A missing value is the empty text."""
     if isinstance(value, str):
+        text = value.strip()
         # Exactly three zeros are kept, since 2.000 may be two thousand.
-        return re.sub(r"^(-?\d+)\.(?!000$)0+$", r"\1", value.strip())
+        return re.sub(r"^(-?\d+)\.(?!000$)0+$", r"\1", text) if ".0" in text else text
     if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:
         return ""
     if isinstance(value, float | np.floating) and float(value).is_integer():
@@ -120,27 +122,46 @@ def spellings(values: Any) -> list[str]:
 
 def numbers(values: Any, what: str, decimals: Decimals = Decimals.USUALLY_POINT) -> Vector:
     """Finite numbers, with NaN for missing."""
-    if not hasattr(values, "dictionary_encode"):
-        values = as_array(values, what)
-    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+    if hasattr(values, "dictionary_encode"):
+        from noisefit.tabular.arrow import as_arrow
+        from noisefit.tabular.chunks import whole
+
+        values = whole(values)
+        found, rows = plainly(values, decimals)
+        if len(rows):
+            found = found.copy()
+            found[rows] = _parsed(values.take(as_arrow(rows)), rows, what, decimals)
+    elif (values := as_array(values, what)).dtype.kind in "biuf":
         found = values.astype(float, copy=False)
     else:
-        codes, names = labelled(values, what)
-        parsed = np.full(len(names) + 1, np.nan)
-        for place, name in enumerate(names):
-            try:
-                parsed[place] = np.nan if folded(name) in SKIPS else numeral_in(name, decimals)
-            except (Misfit, Ambiguous) as error:
-                where = f"{what}: row {np.argmax(codes == place) + 1:,} holds {quoted(name)}"
-                if isinstance(error, Misfit):
-                    raise Misfit(f"{where}, which is not a number.") from None
-                raise Ambiguous(
-                    f"{where}, whose decimal mark is unclear. Name the mark with --decimal."
-                ) from None
-        found = parsed[codes]
+        found = _parsed(values, np.arange(len(values)), what, decimals)
     if np.isinf(found).any():
         raise NoisefitError(f"{what}: row {np.argmax(np.isinf(found)) + 1:,} is infinite.")
     return found
+
+
+def plainly(values: Any, decimals: Decimals) -> tuple[Vector, Indices]:
+    """An Arrow array's plain numbers, and the rows of its other cells, which are left as NaN."""
+    from noisefit.tabular.shortcuts import plain_numbers
+
+    return plain_numbers(values, Numeric(min=0, max=1, missing=("NA",)), decimals)  # unclamped
+
+
+def _parsed(values: Any, rows: Indices, what: str, decimals: Decimals) -> Vector:
+    """Each distinct cell is read once, by the definition."""
+    codes, names = labelled(values, what)
+    parsed = np.full(len(names) + 1, np.nan)
+    for place, name in enumerate(names):
+        try:
+            parsed[place] = np.nan if folded(name) in SKIPS else numeral_in(name, decimals)
+        except (Misfit, Ambiguous) as error:
+            where = f"{what}: row {rows[np.argmax(codes == place)] + 1:,} holds {quoted(name)}"
+            if isinstance(error, Misfit):
+                raise Misfit(f"{where}, which is not a number.") from None
+            raise Ambiguous(
+                f"{where}, whose decimal mark is unclear. Name the mark with --decimal."
+            ) from None
+    return parsed[codes]
 
 
 def check_length(column: Sized, count: int, what: str) -> None:

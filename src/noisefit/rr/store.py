@@ -19,9 +19,12 @@ from noisefit.errors import NoisefitError, quoted
 from noisefit.rr import cells
 
 APPLICATION_ID = 0x6E667272  # "nfrr": tells a store from any other SQLite file
+VERSION = 1  # the first stores left it at 0, and have the same tables
 WAIT_SECONDS = 60
+BATCH = 900  # ids in one query; older SQLite allows 999 parameters
 SCHEMA = (
     f"PRAGMA application_id = {APPLICATION_ID}",
+    f"PRAGMA user_version = {VERSION}",
     "CREATE TABLE questions (question TEXT PRIMARY KEY, design TEXT NOT NULL)",
     "CREATE TABLE answers (question TEXT, person TEXT, answer INTEGER NOT NULL,"
     " PRIMARY KEY (question, person)) WITHOUT ROWID",
@@ -58,11 +61,11 @@ def remembered(
         with closing(sqlite3.connect(path.absolute(), WAIT_SECONDS, isolation_level=None)) as db:
             db.execute("BEGIN IMMEDIATE")  # two runs at once must agree on a person's answer
             _enrol(db, path, str(question), design)
-            kept = _exchange(db, str(question), dict(zip(names, first.tolist(), strict=True)))
+            _exchange(db, str(question), names, first)
             db.execute("COMMIT")
     except (OSError, sqlite3.Error) as error:
         raise NoisefitError(f"Can't use {path} as a store of answers: {error}.") from None
-    return np.array(kept, dtype=np.int64)[people]
+    return first[people]
 
 
 def _enrol(db: sqlite3.Connection, path: Path, question: str, design: str) -> None:
@@ -71,6 +74,11 @@ def _enrol(db: sqlite3.Connection, path: Path, question: str, design: str) -> No
             raise NoisefitError(f"{path} is some other database, not a store of answers.")
         for statement in SCHEMA:
             db.execute(statement)
+    if (version := db.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
+        raise NoisefitError(
+            f"{path} is a store of answers in the newer format {version}. Upgrade noisefit; a new "
+            "store would randomise the same people again."
+        )
     db.execute("INSERT OR IGNORE INTO questions VALUES (?, ?)", (question, design))
     earlier = db.execute("SELECT design FROM questions WHERE question = ?", (question,))
     if earlier.fetchone()[0] != design:
@@ -80,10 +88,17 @@ def _enrol(db: sqlite3.Connection, path: Path, question: str, design: str) -> No
         )
 
 
-def _exchange(db: sqlite3.Connection, question: str, offered: dict[str, int]) -> list[int]:
-    db.executemany(
-        "INSERT OR IGNORE INTO answers VALUES (?, ?, ?)",
-        ((question, person, answer) for person, answer in sorted(offered.items()) if answer >= 0),
-    )
-    lookup = "SELECT answer FROM answers WHERE question = ? AND person = ?"
-    return [(db.execute(lookup, (question, person)).fetchone() or [-1])[0] for person in offered]
+def _exchange(db: sqlite3.Connection, question: str, ids: Sequence[str], answers: Indices) -> None:
+    """Put each stored answer in place of the fresh one, and store the others."""
+    order = sorted(range(len(ids)), key=ids.__getitem__)  # so that each page is visited once
+    for start in range(0, len(order), BATCH):
+        places = order[start : start + BATCH]
+        people = [ids[place] for place in places]
+        lookup = "SELECT person, answer FROM answers WHERE question = ? AND person IN ({})"
+        stored = dict(db.execute(lookup.format(",".join("?" * len(people))), [question, *people]))
+        fresh = list(zip(people, answers[places].tolist(), strict=True))
+        db.executemany(
+            "INSERT INTO answers VALUES (?, ?, ?)",
+            ((question, who, said) for who, said in fresh if said >= 0 and who not in stored),
+        )
+        answers[places] = [stored.get(who, said) for who, said in fresh]

@@ -1,18 +1,23 @@
 """`rr sheet` and `rr randomize`: randomising by hand, or by machine."""
 
+import csv
+import io
 import re
 import sys
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from noisefit.atomic import check_writable, writing
 from noisefit.cli.rr import options as opt
+from noisefit.display.text import FORMULA_STARTS, spreadsheet_text
 from noisefit.errors import NoisefitError, check_choice, quoted
 
 DEFAULT_STORE = "noisefit.answers"
 NEGATIVE = re.compile(r"-[\d.,]+")  # starts as a formula does, but is only a number
+WRITTEN_ROWS = 2**14  # at a time
 
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Write to this new file.")]
 
@@ -74,15 +79,12 @@ def randomize(
     output: Output = None,
 ) -> None:
     """Randomise true answers, and write CSV with the id, the kept columns and "answer"."""
-    import csv
-    import io
-
     from noisefit import rr
     from noisefit.cli.rr.specs import one_question
-    from noisefit.display.text import spreadsheet_text
     from noisefit.rr import cells
     from noisefit.rr.coding import yes_no
     from noisefit.rr.exports import Export, file_options
+    from noisefit.tabular.arrow import as_arrow, texts
     from noisefit.tabular.spelling import folded
 
     if once == (person is not None) or (once and (store or question)):
@@ -105,23 +107,37 @@ def randomize(
             yes_no(truths, f"column {quoted(truth)}", coding, confidential=True)
         )
     kept_in = None if once else store or file.with_name(DEFAULT_STORE)
-    ids = export.table[person] if person else None
+    ids = export.text(person) if person else None
     answers = design.randomize(truths, ids=ids, store=kept_in, question=question or folded(truth))
 
     codes, names = cells.labelled(answers, "answers")
-    spelt = [*names, ""]
-    columns = [[name, *export.table[name].to_pylist()] for name in copied]
-    columns.append(["answer", *(spelt[code] for code in codes.tolist())])
-    text = io.StringIO()
-    safe = ([c if NEGATIVE.fullmatch(c) else spreadsheet_text(c) for c in cs] for cs in columns)
-    csv.writer(text, lineterminator="\n").writerows(zip(*safe, strict=True))
+    said = texts([*names, ""]).take(as_arrow(codes % (len(names) + 1)))
+    pieces = _as_csv({name: export.text(name) for name in copied} | {"answer": said})
     if output:
-        with writing(output) as draft:
-            draft.write_text(text.getvalue(), "utf-8")
+        with writing(output) as draft, draft.open("w", encoding="utf-8") as stream:
+            stream.writelines(pieces)
     else:
-        print(text.getvalue(), end="")
+        sys.stdout.writelines(pieces)
     remembered = f" Answers are remembered in {kept_in}; keep it." if kept_in else ""
     print(
         f"{len(codes):,} rows, {(codes < 0).sum():,} without an answer.{remembered}",
         file=sys.stderr,
     )
+
+
+def _as_csv(columns: Mapping[str, Any]) -> Iterator[str]:
+    """Arrow arrays of text, under a header."""
+    yield _lines([name] for name in columns)
+    for start in range(0, len(columns["answer"]), WRITTEN_ROWS):
+        yield _lines(column.slice(start, WRITTEN_ROWS).to_pylist() for column in columns.values())
+
+
+def _lines(columns: Iterable[list[str]]) -> str:
+    safe = ([_inert(c) if c.startswith(FORMULA_STARTS) else c for c in cs] for cs in columns)
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(zip(*safe, strict=True))
+    return text.getvalue()
+
+
+def _inert(cell: str) -> str:
+    return cell if NEGATIVE.fullmatch(cell) else spreadsheet_text(cell)

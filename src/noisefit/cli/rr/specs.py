@@ -18,11 +18,7 @@ YES_OR_NO: dict[str, tuple[Callable[..., rr.Design], str]] = {
     "epsilon": (rr.from_epsilon, "1"),
     "factor": (rr.most_precise, "3"),
 }
-TWO_GROUPS = {
-    "lie-detector": rr.lie_detector,
-    "cheater-detection": rr.cheater_detection,
-    "unrelated-unknown": rr.unrelated_unknown,
-}
+TWO_GROUPS = ("lie-detector", "cheater-detection", "unrelated-unknown")
 CATEGORICAL = {"epsilon": "epsilon", "factor": "odds_factor", "truthful": "truthful"}
 
 
@@ -63,10 +59,11 @@ def one_question(spec: str, levels: str | None, rounded: bool = False) -> rr.Des
         return rr.categories(listed(levels), **{CATEGORICAL[name]: arguments[0]})
 
 
-def two_groups(spec: str) -> rr.TwoGroups:
+def two_groups(spec: str) -> "rr.TwoGroups":
     name, arguments = split(spec)
     pairs = [argument.rpartition("=") for argument in arguments]
     with located(f"--design {quoted(spec)}"):
         if not all(group for group, _, _ in pairs):
             raise NoisefitError(f"Name each group, as in {name}:1=5/6,2=1/6.")
-        return TWO_GROUPS[name]({group: chance for group, _, chance in pairs})
+        make: Callable[..., rr.TwoGroups] = getattr(rr, name.replace("-", "_"))
+        return make({group: chance for group, _, chance in pairs})
