@@ -15,7 +15,7 @@ import pandas as pd
 from noisefit.cli.app import main
 from noisefit.plan.document import Plan
 from noisefit.privacy.curator import squared_sensitivity
-from noisefit.privacy.sums import GRID_NORM
+from noisefit.privacy.measurement import GRID_NORM
 from noisefit.record import codec
 from noisefit.steward import run, schedule
 from noisefit.steward.engines.choice import engine_for

@@ -7,6 +7,7 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("MPLBACKEND", "Agg")
 
 import pytest
+from forms import kernels_in
 from hypothesis import settings
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=50)
@@ -20,6 +21,13 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the public test data in ../shared")
     return folder
+
+
+@pytest.fixture(scope="module", params=["numpy", "compiled"])
+def each_form(request):
+    """Runs a test once for each form of the kernels."""
+    with kernels_in(request.param):
+        yield
 
 
 @pytest.fixture

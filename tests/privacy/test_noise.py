@@ -66,7 +66,7 @@ def test_a_scale_ten_percent_low_is_noticed():
 
 
 def test_the_widest_scale_does_not_saturate():
-    assert is_standard_normal(np.array(secure_noise(2.0**56, 2000), dtype=float) / 2.0**56)
+    assert is_standard_normal(np.fromiter(secure_noise(2.0**56, 2000), float) / 2.0**56)
     with pytest.raises(NoisefitError, match="too little of the budget"):
         secure_noise(2.0**57, 1)
 

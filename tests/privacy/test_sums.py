@@ -8,10 +8,12 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from noisefit.privacy.curator import squared_sensitivity
+from noisefit.privacy.measurement import GRID_NORM
 from noisefit.privacy.query import Block, Part, Query
-from noisefit.privacy.sums import GRID_NORM, add_totals, exact_totals, gains, zero_totals
+from noisefit.privacy.sums import add_totals, exact_totals, gains, zero_totals
 from noisefit.privacy.units import Units
 
+pytestmark = pytest.mark.usefixtures("each_form")
 AWKWARD = [np.nan, np.inf, -np.inf, 1e308, -1e308, 1e154, 5e-324, 0.0, 1.0, -1.0, 1 + 2**-52, 1e9]
 cells = st.sampled_from(AWKWARD) | st.floats(-3, 3) | st.floats()
 rows = st.tuples(cells, cells, cells, cells)
@@ -168,17 +170,29 @@ def test_chunks_keep_each_person_whole(sizes, most):
 
 @pytest.mark.parametrize("sizes", [None, np.full(100, 3)], ids=["rows", "people"])
 @pytest.mark.parametrize("share", [0, 0.1])
-def test_a_sparse_block_has_the_sums_and_the_bound_of_a_dense_one(sizes, share):
+@pytest.mark.parametrize("kind", ["gram", "cells"])
+def test_a_part_among_a_few_has_the_sums_and_the_bound_of_a_whole_one(sizes, share, kind):
     rng = np.random.default_rng(1)
-    values, scale = rng.normal(size=(3, 300)), 1.0 * (rng.random(300) < share)
+    values = rng.normal(size=(3, 300)) if kind == "gram" else rng.integers(3, size=300)
+    scale = 1.0 * (rng.random(300) < share)
+    few = np.flatnonzero(scale)
 
-    def totals(sparse):
-        blocks = {"gram": Block("gram", 3, by_row=True, sparse=sparse), "n": Block("cells", 1, 2)}
+    def totals(part):
+        blocks = {"part": Block(kind, 3, by_row=True), "n": Block("cells", 1, 2)}
 
         def parts(units):
-            return {"gram": Part(values, scale), "n": Part(np.zeros(units.count, int))}
+            return {"part": part, "n": Part(np.zeros(units.count, int))}
 
-        found = exact_totals(Query("q", Fraction(1), (), blocks, parts), Units({}, 300, sizes))
-        return {name: sums.tolist() for name, sums in found.items()}
+        return as_lists(
+            exact_totals(Query("q", Fraction(1), (), blocks, parts), Units({}, 300, sizes))
+        )
 
-    assert totals(True) == totals(False)
+    assert totals(Part(values[..., few], among=few)) == totals(Part(values, scale))
+
+
+@pytest.mark.parametrize("among", [[1, 1], [2, 1], [-1, 2], [0, 3]])
+def test_a_part_cannot_count_a_unit_twice(among):
+    parts = {"s": Part(np.ones((1, 2)), among=np.array(among))}
+    query = Query("q", Fraction(1), (), {"s": Block("sum", 1)}, lambda _: parts)
+    with pytest.raises(AssertionError, match="don't rise"):
+        exact_totals(query, Units({}, 3))

@@ -8,6 +8,7 @@ from noisefit.privacy.units import Units
 from noisefit.steward.mechanisms.regression import exact
 
 
+@pytest.mark.usefixtures("each_form")
 @pytest.mark.parametrize("formula", ["y ~ x * area", "y ~ 0 + area", "y ~ area + I(area > 7):x"])
 def test_looking_a_factor_up_gives_the_bits_of_multiplying_its_terms(formula, monkeypatch):
     columns = {name: {"min": -9, "max": 9} for name in "xy"} | {"area": {"levels": [*range(30)]}}

@@ -6,6 +6,7 @@ sensitivity of the first table's. Anything learnt outside a paid, bounded sum br
 """
 
 from contextlib import nullcontext
+from dataclasses import replace
 from fractions import Fraction
 
 import numpy as np
@@ -22,6 +23,7 @@ from auditing import (
     table,
     transcript,
 )
+from forms import kernels_in
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -29,7 +31,7 @@ from noisefit.plan.document import KINDS, Plan
 from noisefit.privacy import sums
 from noisefit.privacy.accounting import cost_of
 from noisefit.privacy.curator import squared_sensitivity
-from noisefit.privacy.query import Part
+from noisefit.privacy.grid import Gridded
 from noisefit.steward import run
 from noisefit.steward.engines import choice, threads
 from noisefit.steward.engines.local import LocalEngine
@@ -122,16 +124,16 @@ def test_rounds_on_a_sample_pass_the_replay_audit(monkeypatch):
 
 
 def skip_the_mechanisms_clip(patch):
-    on_grid = sums._on_grid
+    on_grid = sums.on_grid
     patch.setattr(
-        sums, "_on_grid", lambda block, part, *rest: on_grid(block, Part(part.values), *rest)
+        sums, "on_grid", lambda block, part, *rest: on_grid(block, replace(part, scale=1.0), *rest)
     )
     patch.setattr(Mass, "clipped", lambda mass, units: (mass.weights(units), np.zeros(units.count)))
 
 
 def skip_the_clip(patch):
     skip_the_mechanisms_clip(patch)
-    patch.setattr(sums._Gridded, "shrink", lambda self, factors: None)
+    patch.setattr(Gridded, "shrunk", lambda self, factors: self)
 
 
 def publish_the_row_count(patch):
@@ -210,6 +212,15 @@ def test_real_sums_are_identical_under_any_order_batch_size_and_threads(recorded
             people=layout.person is not None,
         )
         assert list(map(as_lists, on_every_row(queries, None, plan, engine))) == expected
+
+
+def test_real_sums_are_identical_in_both_forms_of_the_kernels(recorded):
+    (plan, queries), rows = recorded, with_unit(table(1500, seed=1), [HIGHEST, LOWEST, USUAL])
+    found = {}
+    for form in ("numpy", "compiled"):
+        with kernels_in(form):
+            found[form] = list(map(as_lists, on_every_row(queries, rows, plan)))
+    assert found["numpy"] == found["compiled"]
 
 
 def test_the_audits_plan_holds_every_kind():

@@ -11,8 +11,7 @@ from scipy.special import stdtrit
 from noisefit.arrays import Matrix, Vector
 from noisefit.errors import check_choice, check_whole
 from noisefit.inference.intervals import Inverted
-from noisefit.privacy.measurement import NoisySum
-from noisefit.privacy.sums import GRID_NORM
+from noisefit.privacy.measurement import GRID_NORM, NoisySum
 
 T = TypeVar("T")
 METHODS = ("plug-in", "noise-aware")

@@ -1,5 +1,6 @@
 """What every kind of analysis has: a share of the budget, and the rows that it is about."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import ClassVar, Literal
 
@@ -55,9 +56,9 @@ class Scope:
     columns: tuple[str, ...]
     where: Quantity | None = None
 
-    def includes(self, columns: Columns, length: int) -> Mask:
+    def includes(self, columns: Columns, length: int, gapless: Collection[str] = ()) -> Mask:
         kept = np.ones(length, dtype=bool)
-        for name in self.columns:
+        for name in set(self.columns).difference(gapless):
             kept &= present(columns[name])
         if self.where is not None:
             kept &= self.where.compute(columns).astype(bool)

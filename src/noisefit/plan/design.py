@@ -79,9 +79,9 @@ class Design:
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.outcome.columns, *self.covariates]))
 
-    def matrix(self, columns: Columns, length: int) -> Matrix:
+    def matrix(self, columns: Columns, length: int, out: Matrix | None = None) -> Matrix:
         """Terms by rows, for complete rows. Each term's values lie together in memory."""
-        matrix = np.empty((len(self.features), length))
+        matrix = np.empty((len(self.features), length)) if out is None else out
         for row, feature in zip(matrix, self.features, strict=True):
             row[:] = feature.factors[0].compute(columns) if feature.factors else 1.0
             for factor in feature.factors[1:]:

@@ -4,15 +4,19 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from fractions import Fraction
 from functools import cache
+from itertools import chain
 from typing import Protocol
 
 import numpy as np
 
 from noisefit.privacy.accounting import noise_scale
-from noisefit.privacy.measurement import Measurement, NoisySum, triangle
+from noisefit.privacy.measurement import GRID_NORM, Measurement, NoisySum, triangle
 from noisefit.privacy.noise import Noise, secure_noise
 from noisefit.privacy.query import Block, Query
-from noisefit.privacy.sums import GRID_NORM, Totals, gains
+from noisefit.privacy.sums import Totals, gains
+
+Scales = dict[str, list[float]]
+Draws = dict[float, Iterator[int]]  # by scale
 
 
 class Engine(Protocol):
@@ -52,12 +56,14 @@ class Curator:
             if query.cost < 0 or (query.cost == 0 and not is_public) or query.cost > self._left:
                 raise AssertionError(f"the query {query.label!r} is not paid for")
             self._left -= query.cost
-        answered = zip(queries, self._engine.totals(queries), strict=True)
-        return [self._measurement(query, totals) for query, totals in answered]
+        scales = [self._scales(query) for query in queries]
+        draws = [self._draws(each) for each in scales]
+        answered = zip(queries, self._engine.totals(queries), scales, draws, strict=True)
+        return [self._measurement(*answer) for answer in answered]
 
-    def _measurement(self, query: Query, totals: Totals) -> Measurement:
-        scales = self._scales(query)
-        draws = self._draws([scale for listed in scales.values() for scale in listed])
+    def _measurement(
+        self, query: Query, totals: Totals, scales: Scales, draws: Draws
+    ) -> Measurement:
         sums = {}
         for (name, block), gain in zip(query.blocks.items(), gains(query).values(), strict=True):
             steps = gain**2 if block.kind == "gram" else gain
@@ -76,7 +82,7 @@ class Curator:
             sums=sums,
         )
 
-    def _scales(self, query: Query) -> dict[str, list[float]]:
+    def _scales(self, query: Query) -> Scales:
         """The noise scale of each entry of each block, in grid steps."""
 
         @cache
@@ -93,6 +99,7 @@ class Curator:
 
         return {name: of_block(block) for name, block in query.blocks.items()}
 
-    def _draws(self, scales: Sequence[float]) -> dict[float, Iterator[int]]:
+    def _draws(self, scales: Scales) -> Draws:
         """One fresh draw for each entry, fetched a scale at a time."""
-        return {s: iter(self._noise(s, n) if s else [0] * n) for s, n in Counter(scales).items()}
+        wanted = Counter(chain.from_iterable(scales.values()))
+        return {s: iter(self._noise(s, n) if s else [0] * n) for s, n in wanted.items()}

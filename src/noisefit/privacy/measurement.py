@@ -11,6 +11,8 @@ from msgspec import Meta, Struct
 from noisefit.arrays import Indices, Matrix
 from noisefit.errors import NoisefitError, quoted
 
+GRID_NORM = 2**18  # the bound on one unit, in the steps of the grid on which sums are exact
+
 Kind = Literal["sum", "gram", "cells"]
 Setting = float | list[float]  # a matrix is listed row by row
 NotNegative = Annotated[float, Meta(ge=0)]

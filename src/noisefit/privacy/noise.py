@@ -1,6 +1,8 @@
 """Secure noise: OpenDP's exact discrete Gaussian, which can't be seeded."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -8,15 +10,27 @@ import numpy as np
 
 from noisefit.errors import NoisefitError
 
-Noise = Callable[[float, int], list[int]]  # from a scale and a count to independent draws
+Noise = Callable[[float, int], Iterable[int]]  # from a scale and a count to independent draws
 LARGEST_SCALE = 2.0**56  # OpenDP saturates at 2^63, which is then 128 standard deviations out
+SHARED_FROM = 100  # draws: with fewer, a second thread costs what it saves
 
 
-def secure_noise(scale: float, count: int) -> list[int]:
-    """Draws are made on zeros and added by the caller, so that no sum can overflow OpenDP's i64."""
+def secure_noise(scale: float, count: int) -> Iterator[int]:
+    """Drawing starts at once, on other threads, so that it can go on while the rows are summed.
+
+    Draws are made on zeros and added by the caller, so that no sum can overflow OpenDP's i64.
+    """
     if scale > LARGEST_SCALE:
         raise NoisefitError("An analysis has too little of the budget. Raise its share or epsilon.")
-    return list(map(int, _gaussian()(scale)(np.zeros(count, np.int64)))) if count else []
+    parts = [count] if count < SHARED_FROM else [count // 2, count - count // 2]
+    drawn = _pool(os.getpid()).map(_gaussian()(scale), [np.zeros(n, np.int64) for n in parts if n])
+    return (int(draw) for part in drawn for draw in part)
+
+
+@cache
+def _pool(process: int) -> ThreadPoolExecutor:
+    """One for each process, as its threads don't survive a fork."""
+    return ThreadPoolExecutor(2)
 
 
 @cache

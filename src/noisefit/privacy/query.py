@@ -12,7 +12,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from noisefit.arrays import Vector
+from noisefit.arrays import Indices, Vector
 from noisefit.privacy.measurement import Kind, Setting
 from noisefit.privacy.units import Units
 
@@ -26,7 +26,6 @@ class Block:
     radius: float = 1.0
     by_row: bool = False  # for "gram" and "cells": one contribution a row, not one a unit
     signed: bool = True  # for "sum": if not, negative entries count as zero, and noise is lower
-    sparse: bool = False  # for "sum" and "gram": most scales are zero, so skip those values
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,6 +37,7 @@ class Part:
 
     values: NDArray[Any]
     scale: Vector | float = 1.0
+    among: Indices | None = None  # if few contribute: their rising positions, and only their values
 
 
 @dataclass(frozen=True)
@@ -52,3 +52,8 @@ class Query:
     select: Callable[[Units], Units] = lambda units: units  # drops the rows that don't count
     settings: Mapping[str, Setting] = field(default_factory=dict)  # public; kept with the answer
     rate: float = 1.0  # each unit takes part with this chance; no privacy is claimed for it
+
+    @property
+    def values_a_row(self) -> int:
+        """In the blocks of vectors, whose sums take most of the time."""
+        return sum(block.size for block in self.blocks.values() if block.kind != "cells")

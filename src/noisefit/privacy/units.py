@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from noisefit.arrays import Columns, Indices, Mask, Matrix, Vector
+from noisefit.kernels.kernel import kernel
+from noisefit.kernels.language import lanes
 
 # A person's rows are added on a grid this much finer than the stated scale, and held to this many
 # steps, which leaves int64 room for four million rows at the extreme.
@@ -20,6 +22,7 @@ class Units:
     columns: Columns
     rows: int
     sizes: Indices | None = None  # each person's number of rows, which lie together
+    gapless: frozenset[str] = frozenset()  # columns known to have no missing cell
 
     @property
     def count(self) -> int:
@@ -49,7 +52,8 @@ class Units:
         return values if self.sizes is None else np.repeat(values, self.sizes, axis=-1)
 
     def only(self, names: Iterable[str]) -> "Units":
-        return Units({name: self.columns[name] for name in names}, self.rows, self.sizes)
+        columns = {name: self.columns[name] for name in names}
+        return Units(columns, self.rows, self.sizes, self.gapless.intersection(columns))
 
     def select(self, kept: Mask) -> "Units":
         """Just these rows. A person left with none is no longer a unit."""
@@ -58,16 +62,17 @@ class Units:
         rows = np.flatnonzero(kept)
         columns = {name: cells.take(rows) for name, cells in self.columns.items()}
         if self.sizes is None:
-            return Units(columns, len(rows))
+            return Units(columns, len(rows), None, self.gapless)
         sizes = np.add.reduceat(kept, self.starts, dtype=np.int64)
-        return Units(columns, len(rows), sizes[sizes > 0])
+        return Units(columns, len(rows), sizes[sizes > 0], self.gapless)
 
     def chunks(self, rows: int) -> Iterator["Units"]:
         """Runs of whole units: at most `rows` units each, and about that many rows."""
         if self.rows <= rows:
             yield from [self] if self.rows else []
             return
-        first_rows = np.linspace(0, self.rows, 1 - self.rows // -rows).astype(int)
+        runs = -(self.rows // -rows)
+        first_rows = np.arange(runs + 1) * self.rows // runs
         firsts = first_rows
         if self.sizes is not None:
             firsts = np.unique(np.searchsorted(self.starts, first_rows))
@@ -80,8 +85,14 @@ class Units:
 
 def squared_norms(vectors: Matrix) -> Vector:
     """Of each column, added in a fixed order so that its bits don't depend on its neighbours."""
-    squares = np.square(vectors)
-    while half := len(squares) // 2:
-        squares[:half] += squares[-half:]
-        squares = squares[:-half]
-    return np.array(squares[0])
+    squares = np.zeros(vectors.shape[1])
+    _add_squares(np.ascontiguousarray(vectors, float), squares)
+    return squares
+
+
+@kernel
+def _add_squares(vectors: Matrix, squares: Vector) -> None:
+    for entry in range(len(vectors)):
+        for at in lanes(len(squares)):
+            value = vectors[entry, at]
+            squares[at] += value * value

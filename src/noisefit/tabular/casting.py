@@ -32,7 +32,7 @@ def cast(batch: pa.RecordBatch, layout: Layout) -> Rows:
 
 def typed(chunk: Chunk, layout: Layout) -> Rows:
     chunk.check_shape()
-    columns = {}
+    columns, gapless = {}, set()
     for name, column in layout.columns.items():
         found = reading(chunk, name, layout)
         for fault in found.faults:
@@ -40,14 +40,16 @@ def typed(chunk: Chunk, layout: Layout) -> Rows:
             raise refusal(
                 chunk, fault.row, name, complaint(fault.text, fault.error, column) + advice
             )
-        columns[name] = clamped(found.values, column)
+        if _is_full_and_within(found.values, column):
+            gapless.add(name)
+        columns[name] = found.values if name in gapless else clamped(found.values, column)
     if layout.person is None:
-        return Rows(columns, chunk.length)
+        return Rows(columns, chunk.length, gapless=frozenset(gapless))
     with located(f"column {quoted(layout.person)}"):
         ids, absent = canonical_ids(chunk.cells[layout.person])
     if len(absent):
         raise refusal(chunk, int(absent[0]), layout.person, MISSING_ID)
-    return Rows(columns, chunk.length, ids)
+    return Rows(columns, chunk.length, ids, frozenset(gapless))
 
 
 def reading(chunk: Chunk, name: str, layout: Layout) -> Reading:
@@ -60,6 +62,13 @@ def reading(chunk: Chunk, name: str, layout: Layout) -> Reading:
 
 def refusal(chunk: Chunk, row: int, name: str, problem: str) -> NoisefitError:
     return NoisefitError(f"{chunk.place(row)}, column {quoted(name)}: {problem}")
+
+
+def _is_full_and_within(values: NDArray[Any], column: Column) -> bool:
+    if not isinstance(column, Numeric):
+        return bool(values.min(initial=0) >= 0)
+    low, high = column.low, column.high
+    return bool(values.min(initial=low) >= low and values.max(initial=high) <= high)  # NaN fails
 
 
 def clamped(values: NDArray[Any], column: Column) -> NDArray[Any]:

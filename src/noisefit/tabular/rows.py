@@ -16,6 +16,7 @@ class Rows:
     columns: Columns
     length: int
     person: pa.Array | None = None  # int64 where the source holds integers, or else text
+    gapless: frozenset[str] = frozenset()  # columns known to have no missing cell
 
 
 def joined(parts: Sequence[Rows]) -> Rows:

@@ -115,9 +115,9 @@ class Margin:
 
 def bins_of(values: Vector, edges: Vector) -> Indices:
     """Each value's bin. The last includes its upper edge; outside the edges there is none."""
-    return (
-        np.searchsorted(np.append(edges[:-1], np.nextafter(edges[-1], np.inf)), values, "right") - 1
-    )
+    starts = np.append(edges[:-1], np.nextafter(edges[-1], np.inf))
+    passed = (values >= starts[:, None]).view(np.int8)  # for so few edges, quicker than a search
+    return np.asarray(passed.sum(axis=0, dtype=np.min_scalar_type(-len(edges) - 1)) - 1)
 
 
 def denoised(counts: NoisySum) -> Vector:

@@ -10,13 +10,21 @@ from noisefit.steward.engines.threads import in_parallel
 from noisefit.tabular.rows import Rows
 
 
+def by_row(rows: Rows) -> Units:
+    return Units(rows.columns, rows.length, gapless=rows.gapless)
+
+
 def joined(batches: Sequence[Units]) -> Units:
     first = batches[0]
     if len(batches) == 1:
         return first
     columns = {name: np.concatenate([b.columns[name] for b in batches]) for name in first.columns}
     sizes = [batch.sizes for batch in batches if batch.sizes is not None]
-    return Units(columns, sum(b.rows for b in batches), np.concatenate(sizes) if sizes else None)
+    rows, gapless = (
+        sum(b.rows for b in batches),
+        frozenset.intersection(*(b.gapless for b in batches)),
+    )
+    return Units(columns, rows, np.concatenate(sizes) if sizes else None, gapless)
 
 
 def by_person(pieces: Sequence[Rows]) -> Units:
@@ -26,13 +34,13 @@ def by_person(pieces: Sequence[Rows]) -> Units:
         ids = [array.cast(pa.large_string()) for array in ids]
     encoded = pa.chunked_array(ids).dictionary_encode()
     people = np.concatenate([chunk.indices.to_numpy() for chunk in encoded.chunks])
-    rows = joined([Units(piece.columns, piece.length) for piece in pieces])
+    rows = joined(list(map(by_row, pieces)))
     columns = dict(rows.columns)
     if (people[1:] < people[:-1]).any():
         order = np.argsort(people, kind="stable")
         ordered = in_parallel(lambda cells: cells.take(order), rows.columns.values())
         columns = dict(zip(columns, ordered, strict=True))
-    return Units(columns, rows.rows, np.bincount(people))
+    return Units(columns, rows.rows, np.bincount(people), rows.gapless)
 
 
 def size_in_bytes(batch: Units) -> int:

@@ -1,48 +1,26 @@
 """The engine for frames and files on this machine."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
-from math import inf
 
 import numpy as np
-from numpy.typing import NDArray
 
+from noisefit.kernels.kernel import PAYS_BACK, count_work
 from noisefit.privacy.query import Query
 from noisefit.privacy.sums import Totals, add_totals, exact_totals, zero_totals
 from noisefit.privacy.units import Units
-from noisefit.steward.engines.batches import by_person, joined, size_in_bytes
+from noisefit.steward.engines.batches import by_person, by_row, joined, size_in_bytes
+from noisefit.steward.engines.keys import Keyed, in_runs
 from noisefit.steward.engines.threads import in_parallel, reuse_freed_memory
 from noisefit.tabular.rows import Rows
 
 BATCH_ROWS = 2**16
 HELD_BYTES = 2**27
+HEADROOM = 4  # a later round often wants a larger sample, and going through every row is slow
 SEED_BYTES = 16  # the keys must be beyond guessing
 
 Pieces = Callable[[], Iterator[Callable[[], Rows]]]
 Progress = Callable[[int, int], None]  # told the number of the pass, and the rows read in it
-
-
-@dataclass(frozen=True, repr=False)
-class Keyed:
-    """A batch whose units each have one uniform key for the whole run.
-
-    The sample at any rate is the units whose keys are under it. So a unit's chance owes nothing to
-    the other rows or their order, and no answer depends on how much the engine could hold.
-    """
-
-    units: Units
-    seed: tuple[int, int]
-    kept_keys: NDArray[np.float32] | None = None  # once thinned; until then the seed gives them
-
-    def under(self, rate: float) -> "Keyed":
-        if rate >= 1 or not self.units.rows:
-            return self
-        keys = self.kept_keys
-        if keys is None:
-            keys = np.random.default_rng(self.seed).random(self.units.count, np.float32)
-        chosen = keys < rate
-        return Keyed(self.units.select(self.units.to_rows(chosen)), self.seed, keys[chosen])
 
 
 class LocalEngine:
@@ -50,6 +28,7 @@ class LocalEngine:
 
     What doesn't fit is thinned until it does, and serves the queries on a sample.
     Nothing is written to disk, so a plan with `person` holds every typed row in memory.
+    A pass that will sum `compile_from` values or more runs on compiled kernels from its start.
     """
 
     def __init__(
@@ -58,6 +37,7 @@ class LocalEngine:
         *,
         people: bool = False,
         room: float = HELD_BYTES,
+        compile_from: int = PAYS_BACK,
         rng: np.random.Generator | None = None,
         progress: Progress | None = None,
     ) -> None:
@@ -65,12 +45,16 @@ class LocalEngine:
         self._seed = int.from_bytes((rng or np.random.default_rng()).bytes(SEED_BYTES))
         self._held: list[Keyed] = []
         self._held_rate, self._bytes_seen, self._passes = 1.0, 0, 0
-        self._sample: tuple[float, list[Units]] = (inf, [])
+        self._rows, self._compile_from = 0, compile_from
+        self._gathered: tuple[float, list[Keyed]] = (0.0, [])
+        self._sample: tuple[float, list[Units]] = (0.0, [])
         reuse_freed_memory()
 
     def totals(self, queries: Sequence[Query]) -> list[Totals]:
         rate, first = queries[0].rate, self._passes == 0
         self._passes += 1
+        if rate * self._rows * sum(q.values_a_row for q in queries) >= self._compile_from:
+            count_work(PAYS_BACK)
         if first and self._people:
             self._hold_people()
         elif first or rate > self._held_rate:
@@ -87,6 +71,7 @@ class LocalEngine:
             rows += length
             if self._progress is not None:
                 self._progress(self._passes, rows)
+        self._rows = max(self._rows, rows)
         return totals
 
     def _reading(
@@ -94,7 +79,7 @@ class LocalEngine:
     ) -> Iterator[tuple[int, list[Totals]]]:
         def work(piece: tuple[int, Callable[[], Rows]]) -> tuple[Keyed, Units, list[Totals]]:
             rows = piece[1]()
-            batch = Keyed(Units(rows.columns, rows.length), (self._seed, piece[0]))
+            batch = Keyed(by_row(rows), (self._seed, piece[0]))
             answers = _answers(queries, batch.under(rate).units)[1]
             return batch.under(self._held_rate if keep else 1), batch.units, answers
 
@@ -117,8 +102,14 @@ class LocalEngine:
         self._held = [Keyed(units, (self._seed, number)) for number, units in enumerate(batches)]
 
     def _sampled(self, rate: float) -> list[Units]:
+        if self._gathered[0] < rate:
+            ample = min(HEADROOM * rate, self._held_rate)
+            self._gathered = ample, self._held
+            if ample < self._held_rate:
+                thinned = in_parallel(lambda held: held.under(ample), self._held)
+                self._gathered = ample, in_runs(thinned, BATCH_ROWS)
         if self._sample[0] != rate:
-            kept = list(in_parallel(lambda held: held.under(rate).units, self._held))
+            kept = list(in_parallel(lambda held: held.under(rate).units, self._gathered[1]))
             self._sample = rate, list(joined(kept).chunks(BATCH_ROWS // 2)) if kept else []
         return self._sample[1]
 

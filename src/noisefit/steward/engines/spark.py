@@ -21,7 +21,7 @@ from noisefit.plan.columns import Numeric
 from noisefit.privacy.query import Query
 from noisefit.privacy.sums import Totals, add_totals, exact_totals, zero_totals
 from noisefit.privacy.units import Units
-from noisefit.steward.engines.batches import by_person
+from noisefit.steward.engines.batches import by_person, by_row
 from noisefit.tabular.arrow import as_text
 from noisefit.tabular.casting import cast
 from noisefit.tabular.layout import Layout
@@ -119,7 +119,7 @@ def _rows(batches: Batches, layout: Layout) -> Iterator[Rows]:
 
 def _units(batches: Batches, layout: Layout, rate: float) -> Iterator[Units]:
     if layout.person is None:
-        yield from (Units(rows.columns, rows.length) for rows in _rows(batches, layout))
+        yield from map(by_row, _rows(batches, layout))
         return
     rng = np.random.default_rng()
     for run in _whole_people(batches):

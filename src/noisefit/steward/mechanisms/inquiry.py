@@ -61,7 +61,7 @@ class Inquiry:
             scope.columns,
             blocks,
             contributions,
-            lambda units: units.select(scope.includes(units.columns, units.rows)),
+            lambda units: units.select(scope.includes(units.columns, units.rows, units.gapless)),
             listed,
             rate,
         )

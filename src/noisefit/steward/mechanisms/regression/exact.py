@@ -8,14 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from noisefit.arrays import Columns, Matrix, Vector
+from noisefit.arrays import Columns, Mask, Matrix, Vector
 from noisefit.inference.regression.model import Basis, Model
+from noisefit.kernels.kernel import kernel, tile_for
+from noisefit.kernels.language import lanes, larger, multiply, smaller
 from noisefit.plan.columns import Categorical
 from noisefit.plan.design import Design
 from noisefit.privacy.units import Units
 
 STEPS = 2.0**16  # in one standard deviation of a term
 FARTHEST = 2.0**22  # standard deviations; a row beyond is clipped to nothing like its score anyway
+MOST_STEPS = FARTHEST * STEPS
 LOOKED_UP = 12  # from this many terms, a factor's part is quicker to look up than to multiply
 
 
@@ -31,19 +34,41 @@ class _Terms:
     """Some of a design's terms, and their columns of the matrix."""
 
     design: Design
-    centre: Matrix
-    steps: Matrix
-    far: list[int]  # those that the bounds allow beyond FARTHEST
+    centre: Vector
+    steps: Vector
+    is_far: Mask  # those that the bounds allow beyond FARTHEST
     maps: Matrix
 
     def mapped(self, columns: Columns, length: int) -> Matrix:
-        terms = self.design.matrix(columns, length)
-        terms -= self.centre
-        terms *= self.steps
-        np.rint(terms, out=terms)
-        for term in self.far:
-            np.clip(terms[term], -FARTHEST * STEPS, FARTHEST * STEPS, out=terms[term])
-        return self.maps @ terms
+        size, rows = len(self.centre), len(self.maps)
+        room = np.empty((max(size, rows), length))  # the terms give way to their image, in cache
+        terms, mapped = self.design.matrix(columns, length, room[:size]), room[:rows]
+        _round_and_map(
+            terms, self.centre, self.steps, self.is_far, self.maps, tile_for(terms), mapped
+        )
+        return mapped
+
+
+@kernel
+def _round_and_map(
+    terms: Matrix,
+    centre: Vector,
+    steps: Vector,
+    is_far: Mask,
+    maps: Matrix,
+    tile: Matrix,
+    mapped: Matrix,
+) -> None:
+    for start in range(0, terms.shape[1], tile.shape[1]):
+        count = min(tile.shape[1], terms.shape[1] - start)
+        for term in range(len(terms)):
+            given, middle, fineness = terms[term, start : start + count], centre[term], steps[term]
+            for at in lanes(count):
+                tile[term, at] = np.rint((given[at] - middle) * fineness)
+            if is_far[term]:
+                for at in lanes(count):
+                    tile[term, at] = smaller(larger(tile[term, at], -MOST_STEPS), MOST_STEPS)
+        multiply(maps, tile, count, mapped, start)
 
 
 @dataclass(frozen=True)
@@ -59,10 +84,10 @@ class ExactMap:
         def terms(chosen: list[int]) -> _Terms:
             return _Terms(
                 replace(model.design, features=tuple(features[at] for at in chosen)),
-                basis.centre[chosen, None],
-                STEPS / basis.scale[chosen, None],
-                np.flatnonzero(is_far[chosen]).tolist(),
-                maps[:, chosen] / STEPS,
+                basis.centre[chosen],
+                STEPS / basis.scale[chosen],
+                is_far[chosen],
+                np.ascontiguousarray(maps[:, chosen]) / STEPS,
             )
 
         readers = defaultdict(list)

@@ -6,18 +6,22 @@ from math import sqrt
 import numpy as np
 from numpy.typing import ArrayLike
 
-from noisefit.arrays import Matrix
+from noisefit.arrays import Matrix, Vector
 from noisefit.inference.regression.standin import StandIn
+from noisefit.kernels.kernel import kernel
+from noisefit.kernels.language import lanes, smaller
 from noisefit.privacy.query import Block, Part, Query
 from noisefit.privacy.units import Units
 from noisefit.steward.mechanisms.inquiry import Inquiry
-from noisefit.steward.mechanisms.regression.frame import Frame
+from noisefit.steward.mechanisms.regression.frame import Frame, clipping_factor, down_weight
 
 # Most units lie far inside the score's radius, and so have norm to spare for the two matrices.
 # Even one at the radius has room for its whole square: shrinking that would shrink the intervals.
 SCORE_LOAD = 0.87
 LEAST_LOAD, AMPLE = 0.3, 0.02  # the load falls once its noise is under this share of the variance
 SPREAD_PART = 0.82  # of the norm that the score leaves
+
+NEVER = 1e300  # a radius that nothing reaches
 
 
 @dataclass(frozen=True)
@@ -55,26 +59,23 @@ def final_round(frame: Frame, inquiry: Inquiry, standin: StandIn, clipping: Clip
     if model.glm.has_dispersion and (model.by_person or model.weight is not None):
         blocks["residuals"] = Block("gram", 1, spread_radius / model.width**0.25, by_row=True)
 
+    down_from = NEVER if clipping.keeps_every_score else clipping.hessian_radius
+    packing = np.array([radius, down_from, load, squared_within, spread_radius])
+
     def contributions(units: Units) -> dict[str, Part]:
         batch = frame.evaluate(units)
-        kept = radius / np.maximum(batch.score_norm, radius)
-        if not clipping.keeps_every_score:
-            kept = np.minimum(kept, batch.down_weights(clipping.hessian_radius))
-        norms = kept * batch.score_norm
-        squared = squared_within / np.maximum(norms, squared_within)
-        room = 1 - load / radius**2 * np.square(norms)
-        room -= np.square(np.square(squared * norms * (1 / spread_radius)))
-        parts = {"score": batch.scaled_score(kept), "spread": batch.scaled_score(kept * squared)}
+        kept, kept_in_spread, room = np.empty((3, units.count))
+        _pack_scores(batch.score_norm, batch.expected_norm, packing, kept, kept_in_spread, room)
+        parts = {"score": batch.scaled_score(kept), "spread": batch.scaled_score(kept_in_spread)}
         if "residuals" in blocks:
             squares = batch.weighted(batch.residual**2) / blocks["residuals"].radius ** 2
-            wanted, most = units.total(squares, 1e-2), np.sqrt(room / 2)
-            fits = most / np.maximum(wanted, most)
+            wanted = units.total(squares, 1e-2)
+            fits = clipping_factor(wanted, np.sqrt(room / 2))
             scale = np.sqrt(batch.weighted(units.to_rows(fits)))
             parts["residuals"] = Part(batch.residual[None], scale)
             room -= np.square(wanted * fits)
-        most = clipping.hessian_radius * np.sqrt(room)
-        parts["hessian"] = batch.scaled_hessian(most / np.maximum(batch.hessian_norm, most))
-        return parts
+        _pack_hessians(batch.hessian_norm, clipping.hessian_radius, room, kept)
+        return parts | {"hessian": batch.scaled_hessian(kept)}
 
     settings: dict[str, ArrayLike] = {
         "count": standin.count,
@@ -84,3 +85,24 @@ def final_round(frame: Frame, inquiry: Inquiry, standin: StandIn, clipping: Clip
         "unseen": clipping.unseen,
     }
     return inquiry.query("final", inquiry.left, blocks, contributions, frame.settings | settings)
+
+
+@kernel
+def _pack_scores(
+    norms: Vector, expected: Vector, packing: Vector, kept: Vector, in_spread: Vector, room: Vector
+) -> None:
+    """The factors on each score and on its square, and the load that they leave unused."""
+    radius, down_from, load, squared_within, spread_radius = packing
+    for at in lanes(len(norms)):
+        factor = smaller(clipping_factor(norms[at], radius), down_weight(expected[at], down_from))
+        norm = factor * norms[at]
+        squared = clipping_factor(norm, squared_within)
+        spread = np.square(squared * norm * (1 / spread_radius))
+        kept[at], in_spread[at] = factor, factor * squared
+        room[at] = 1 - load / (radius * radius) * (norm * norm) - spread * spread
+
+
+@kernel
+def _pack_hessians(norms: Vector, radius: float, room: Vector, kept: Vector) -> None:
+    for at in lanes(len(norms)):
+        kept[at] = clipping_factor(norms[at], radius * np.sqrt(room[at]))

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from noisefit.arrays import Matrix, Vector
 from noisefit.inference.regression.course import Course
 from noisefit.inference.regression.model import Basis, Model
+from noisefit.kernels.language import formula, larger
 from noisefit.privacy.query import Part
 from noisefit.privacy.units import Units, squared_norms
 from noisefit.steward.mechanisms.regression.exact import ExactMap, coarsened
@@ -151,21 +152,33 @@ class Evaluated:
             self.weighted(residual) * np.sqrt(self.leverage), self.frame.score_scale
         )
 
-    def down_weights(self, hessian_radius: float) -> Vector:
-        """For the score of a unit whose Hessian is clipped hard, so that the two stay in step."""
-        expected = self.hessian_norm
-        if self.frame.model.glm.is_curved_by_outcome:
-            curvature = self.weighted(self.frame.model.glm.curvature(self.mean, self.mean))
-            expected = self.units.total(curvature * self.leverage)
-        # A little apart, a row's bias from a smaller weight is the worse evil; far apart, it isn't.
-        most = np.clip((OUT_OF_STEP + 0.5) * hessian_radius - expected / 4, hessian_radius, None)
-        return most / np.maximum(expected, most)
+    @_once
+    def expected_norm(self) -> Vector:
+        """Of the Hessian, were each outcome at its mean."""
+        if not self.frame.model.glm.is_curved_by_outcome:
+            return self.hessian_norm
+        curvature = self.weighted(self.frame.model.glm.curvature(self.mean, self.mean))
+        return self.units.total(curvature * self.leverage)
 
     def scaled_score(self, factors: Vector) -> Part:
         return Part(self.score.values, self.score.scale * factors)
 
     def scaled_hessian(self, factors: Vector) -> Part:
         return Part(self.whitened, np.sqrt(self.curvature * self.units.to_rows(factors)))
+
+
+@formula
+def clipping_factor(norm: Vector, radius: Vector | float) -> Vector:
+    factor: Vector = radius / larger(norm, radius)
+    return factor
+
+
+@formula
+def down_weight(expected_norm: Vector, hessian_radius: float) -> Vector:
+    """For the score of a unit whose Hessian is clipped hard, so that the two stay in step."""
+    # A little apart, a row's bias from a smaller weight is the worse evil; far apart, it isn't.
+    most = larger((OUT_OF_STEP + 0.5) * hessian_radius - expected_norm / 4, hessian_radius)
+    return clipping_factor(expected_norm, most)
 
 
 def largest_residual(model: Model, mean: Vector) -> Vector:

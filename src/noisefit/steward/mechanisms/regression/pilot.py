@@ -12,7 +12,7 @@ from noisefit.privacy.query import Block, Part, Query
 from noisefit.privacy.units import Units
 from noisefit.steward.mechanisms.inquiry import Asking, Inquiry
 from noisefit.steward.mechanisms.regression import radii
-from noisefit.steward.mechanisms.regression.frame import Frame
+from noisefit.steward.mechanisms.regression.frame import Frame, clipping_factor, down_weight
 
 PROBE_PART = 0.2  # of a round's share, for the histogram that sets its radius
 PROBE_OCTAVES, PROBE_BELOW = 20, 13
@@ -101,11 +101,11 @@ def _round(
         batch = frame.evaluate(units)
         # Clipping a yes or no by its actual score would drop the rare one, and the steps run away.
         norms = batch.potential_norm() if frame.model.has_bounded_residual else batch.score_norm
-        kept = np.minimum(radius / np.maximum(norms, radius), batch.down_weights(most))
+        kept = np.minimum(clipping_factor(norms, radius), down_weight(batch.expected_norm, most))
         room = most * np.sqrt(1 - SCORE_LOAD * (kept * batch.score_norm / radius) ** 2)
         return {
             "score": batch.scaled_score(kept),
-            "hessian": batch.scaled_hessian(room / np.maximum(batch.hessian_norm, room)),
+            "hessian": batch.scaled_hessian(clipping_factor(batch.hessian_norm, room)),
         }
 
     blocks = {

@@ -1,9 +1,13 @@
 """Clipping radii that can be read off the stand-in or a coarse histogram."""
 
+from math import log2
+
 import numpy as np
 
 from noisefit.arrays import Indices, Vector
 from noisefit.inference.regression.standin import StandIn
+from noisefit.kernels.kernel import kernel
+from noisefit.kernels.language import lanes
 from noisefit.steward.mechanisms.regression.final import spare_radius
 from noisefit.steward.mechanisms.regression.frame import Frame, largest_residual
 
@@ -58,5 +62,12 @@ def event_radius(frame: Frame, standin: StandIn) -> float:
 
 def log_bins(norms: Vector, lowest: float, per_octave: int, count: int) -> Indices:
     """Bin k starts at `lowest` · 2^(k / per_octave). The ends take all that lies beyond them."""
-    places = np.log2(norms * (1 / lowest)) * per_octave
-    return np.asarray(np.fmin(np.fmax(places, 0), count - 1)).astype(np.intp)
+    bins = np.empty(len(norms), np.intp)
+    _to_bins(np.log2(norms), log2(lowest), float(per_octave), count - 1.0, bins)
+    return bins
+
+
+@kernel
+def _to_bins(octaves: Vector, start: float, per_octave: float, last: float, bins: Indices) -> None:
+    for at in lanes(len(bins)):
+        bins[at] = np.fmin(np.fmax((octaves[at] - start) * per_octave, 0.0), last)

@@ -43,7 +43,7 @@ class TailRound:
             "hessians": Block("cells", HESSIAN_BINS),
         }
         if self.aside.any():
-            blocks["directions"] = Block("gram", self.frame.model.width, sparse=True)
+            blocks["directions"] = Block("gram", self.frame.model.width)
         settings = self.frame.settings
         settings |= {"lowest": self.lowest, "aside": self.aside, "levered": self.hessian_radius}
         return inquiry.query("tail", share, blocks, self.contributions, settings)
@@ -54,24 +54,25 @@ class TailRound:
 
     def contributions(self, units: Units) -> dict[str, Part]:
         batch = self.frame.evaluate(units)
-        norms = batch.score_norm
+        norms, hessians = batch.score_norm, batch.hessian_norm
         bins = radii.log_bins(norms, self.lowest, PER_OCTAVE, len(self.aside))
+        counted = self.counted.take(bins)
         # A unit of high leverage counts among the Hessians instead, if its residual is ordinary.
-        ordinary = (
-            norms**2 * self.frame.model.width < batch.hessian_norm * self.frame.score_scale**2
-        )
-        levered = (batch.hessian_norm > self.hessian_radius) & ordinary
-        scored = ~levered
+        high, scale = np.flatnonzero(hessians > self.hessian_radius), self.frame.score_scale
+        levered = high[norms[high] ** 2 * self.frame.model.width < hessians[high] * scale**2]
+        counted[levered] = 0
         if self.usual is not None:
             unusual = (batch.outcome < self.usual[0]) | (batch.outcome > self.usual[1])
-            scored &= units.total(unusual.astype(float)) > 0
-        hessians = radii.log_bins(batch.hessian_norm, self.hessian_radius, 1, HESSIAN_BINS)
-        lengths = np.sqrt(self.aside)[bins] * scored / np.maximum(norms, self.lowest)
-        return {
-            "scores": Part(bins, self.counted[bins] * scored),
-            "hessians": Part(hessians, levered.astype(float)),
-            "directions": batch.scaled_score(lengths),
-        }
+            counted *= units.total(unusual.astype(float)) > 0
+        leverages = radii.log_bins(hessians[levered], self.hessian_radius, 1, HESSIAN_BINS)
+        parts = {"scores": Part(bins, counted), "hessians": Part(leverages, among=levered)}
+        if self.aside.any():
+            far = np.flatnonzero(bins >= np.argmax(self.aside > 0))
+            far = far[counted[far] > 0]
+            lengths = np.sqrt(self.aside[bins[far]]) / np.maximum(norms[far], self.lowest)
+            scales = np.broadcast_to(batch.score.scale, units.count)[far] * lengths
+            parts["directions"] = Part(batch.score.values.take(far, axis=1), scales, far)
+        return parts
 
 
 def choose_clipping(

@@ -1,0 +1,1 @@
+"""Loops over rows, written once. NumPy runs them on small jobs, and Numba on large ones."""

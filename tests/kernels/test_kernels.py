@@ -1,0 +1,70 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from noisefit.kernels.kernel import kernel
+from noisefit.kernels.language import (
+    add_columns,
+    add_outer_products,
+    lanes,
+    larger,
+    multiply,
+    smaller,
+)
+
+
+@kernel
+def products(left, right, count, image, gram, total):
+    multiply(left, right, count, image, 2)
+    add_outer_products(right, count, gram)
+    add_columns(right, count, total)
+
+
+@kernel
+def extremes(first, second, most, least):
+    for at in lanes(len(first)):
+        most[at], least[at] = larger(first[at], second[at]), smaller(first[at], second[at])
+
+
+@pytest.mark.usefixtures("each_form")
+@pytest.mark.parametrize("count", [0, 1, 37, 500])
+def test_products_of_whole_numbers_are_those_of_integer_arithmetic(count):
+    rng = np.random.default_rng(count)
+    for size in range(14):
+        for rows in (1, size + 1, size + 2):
+            right = rng.integers(-(2**18), 2**18, (size, 500))
+            left = rng.integers(-(2**18), 2**18, (rows, size))
+            left = np.tril(left) if rows % 3 else left
+            image, gram, total = np.ones((rows, count + 3)), np.ones((size, size)), np.ones(size)
+            products(left.astype(float), right.astype(float), count, image, gram, total)
+            used = right[:, :count]
+            expected = np.pad(left @ used, [(0, 0), (2, 1)], constant_values=1)
+            np.testing.assert_array_equal(image, expected)
+            np.testing.assert_array_equal(np.triu(gram), np.triu(1 + used @ used.T))
+            np.testing.assert_array_equal(total, 1 + used.sum(axis=1))
+
+
+@pytest.mark.usefixtures("each_form")
+def test_nan_is_both_the_larger_and_the_smaller():
+    values = [np.nan, -np.inf, -1.0, 2.0, np.inf]
+    first, second = (grid.ravel() for grid in np.meshgrid(values, values))
+    most, least = np.empty((2, len(first)))
+    extremes(first, second, most, least)
+    np.testing.assert_array_equal(most, np.maximum(first, second))
+    np.testing.assert_array_equal(least, np.minimum(first, second))
+
+
+@pytest.mark.parametrize(("rows", "compiles"), [(10_000, False), (1_500_000, True)])
+def test_numba_is_loaded_only_for_a_large_job(rows, compiles):
+    program = (
+        "import sys, numpy as np, noisefit as nf\n"
+        f"table = dict(zip('xy', np.random.default_rng(0).random((2, {rows}))))\n"
+        "columns = dict.fromkeys('xy', {'min': 0, 'max': 1})\n"
+        "privacy, analyses = {'epsilon': 1, 'delta': 1e-6}, {'line': {'formula': 'y ~ x'}}\n"
+        "nf.release(table, {'privacy': privacy, 'columns': columns, 'analyses': analyses})\n"
+        "print('numba' in sys.modules)"
+    )
+    printed = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert printed.stdout.split() == [str(compiles).encode()]
