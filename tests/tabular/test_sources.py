@@ -1,6 +1,7 @@
 import sys
 from datetime import date, datetime
 from decimal import Decimal
+from functools import partial
 
 import numpy as np
 import openpyxl
@@ -13,6 +14,7 @@ import pytest
 
 from noisefit.errors import NoisefitError
 from noisefit.plan.columns import Categorical, FileOptions, Numeric
+from noisefit.tabular import statfiles
 from noisefit.tabular.casting import cast
 from noisefit.tabular.files import read_text
 from noisefit.tabular.sources import Layout, pieces, read_all
@@ -275,6 +277,93 @@ def test_a_transport_file_cut_anywhere_is_refused(tmp_path, version, lost):
     path.write_bytes(path.read_bytes()[:-lost])
     with pytest.raises(NoisefitError, match="cut short"):
         read_all(path, layout)
+
+
+@pytest.mark.parametrize("version", [5, 8])
+def test_a_transport_file_of_two_tables_is_refused(tmp_path, version):
+    frame = pd.DataFrame({"a": [1.0, 2, 3], "b": 4.0})
+    pyreadstat.write_xport(frame, path := tmp_path / "data.xpt", file_format_version=version)
+    library_header = 240
+    path.write_bytes(path.read_bytes() + path.read_bytes()[library_header:])
+    with pytest.raises(NoisefitError, match="several tables"):
+        read_text(path, ["a"])
+
+
+@pytest.fixture
+def small_parts(monkeypatch):
+    monkeypatch.setattr(statfiles, "PART_BYTES", 500)
+    monkeypatch.setattr(statfiles, "PIECE_CELLS", 100)
+
+
+PARTED = {
+    "a.dta": pyreadstat.write_dta,
+    "a.sav": partial(pyreadstat.write_sav, row_compress=True),
+    "a.zsav": partial(pyreadstat.write_sav, compress=True),
+    "a.por": pyreadstat.write_por,
+    "v5.xpt": partial(pyreadstat.write_xport, file_format_version=5),
+    "v8.xpt": partial(pyreadstat.write_xport, file_format_version=8),
+}
+
+
+@pytest.mark.parametrize("name", PARTED)
+@pytest.mark.parametrize("rows", [960, 1001])
+def test_a_file_read_in_parts_gives_each_row_once(tmp_path, small_parts, name, rows):
+    PARTED[name](pd.DataFrame({"X": np.arange(rows, dtype=float), "S": "abc"}), tmp_path / name)
+    layout = Layout({"x": Numeric(min=0, max=rows)})
+    assert read_all(tmp_path / name, layout).columns["x"].tolist() == list(range(rows))
+    with pytest.raises(NoisefitError, match="row 901, "):
+        read_all(tmp_path / name, Layout({"x": Categorical(levels=tuple(range(900)))}))
+
+
+@pytest.mark.parametrize("name", ["v5.xpt", "v8.xpt"])
+def test_blank_rows_of_a_transport_file_keep_their_places(tmp_path, small_parts, name):
+    cells = ["first row", *[""] * 200, "last"]
+    PARTED[name](pd.DataFrame({"s": cells}), path := tmp_path / name)
+    found = read_all(path, Layout({"s": Categorical(levels=("first row", "last"))}))
+    assert found.columns["s"].tolist() == [0, *[-1] * 200, 1]
+
+
+def test_the_rows_passed_over_grow_no_faster_than_the_file(tmp_path, small_parts, monkeypatch):
+    rows, offsets, real = 20_000, [], pyreadstat.read_sav
+
+    def counted(file, **part):
+        offsets.append(part.get("row_offset", 0))
+        return real(file, **part)
+
+    PARTED["a.sav"](pd.DataFrame({"x": np.zeros(rows)}), path := tmp_path / "a.sav")
+    monkeypatch.setattr(pyreadstat, "read_sav", counted)
+    assert read_all(path, Layout({"x": Numeric(min=0, max=1)})).length == rows
+    assert sum(offsets) < 10 * rows  # reads of one size would pass over each row 100 times
+
+
+@pytest.mark.parametrize("version", [114, 117, 118])
+@pytest.mark.parametrize("order", ["<", ">"])
+def test_stata_numbers_are_the_same_whether_or_not_text_is_read_too(tmp_path, version, order):
+    frame = pd.DataFrame(
+        {
+            "id": pd.array([2**31 - 28, 1, 2], "Int32"),
+            "small": pd.array([100, None, -127], "Int8"),
+            "single": np.array([0.1, np.nan, 2.5], np.float32),
+            "wide": [np.nan, 1 / 3, -1e300],
+            "sex": pd.Categorical(["male", None, "female"]),
+            "text": ["a", "b", "a"],
+        }
+    )
+    frame.to_stata(path := tmp_path / "a.dta", version=version, byteorder=order)
+    columns = {
+        "small": Numeric(min=-200, max=200),
+        "single": Categorical(levels=(2.5, 0.1)),
+        "wide": Numeric(min=-1, max=1),
+        "sex": Categorical(levels=("male", "female")),
+    }
+    expected = [[100, np.nan, -127], [1, -1, 0], [np.nan, 1 / 3, -1], [0, -1, 1]]
+    for text in ((), ("text",)):
+        rows = read_all(path, Layout(columns, "id", text=text))
+        np.testing.assert_array_equal([rows.columns[name] for name in columns], expected)
+        assert rows.person.to_pylist() == [2**31 - 28, 1, 2]
+    path.write_bytes(path.read_bytes()[:-100])
+    with pytest.raises(NoisefitError, match="can't be read"):
+        read_all(path, Layout(columns))
 
 
 def test_parquet_text_that_is_not_utf8_is_refused(tmp_path):

@@ -15,9 +15,10 @@ from noisefit.plan.columns import FileOptions
 from noisefit.tabular.arrow import as_text, plain, texts
 from noisefit.tabular.chunks import Chunks
 from noisefit.tabular.delimited import delimited_chunks, delimited_names
-from noisefit.tabular.labelled import READ_FUNCTIONS, labelled_chunks, labelled_names
+from noisefit.tabular.labelled import labelled_chunks, labelled_names
 from noisefit.tabular.layout import DEFAULT_OPTIONS, Layout
 from noisefit.tabular.parquet import parquet_chunks, parquet_names
+from noisefit.tabular.statfiles import READ_FUNCTIONS
 from noisefit.tabular.workbooks import workbook_chunks, workbook_names
 
 
