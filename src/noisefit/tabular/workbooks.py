@@ -1,8 +1,8 @@
 """Excel and OpenDocument workbooks. Every cell is read as text, so no column's type is guessed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -10,19 +10,24 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from noisefit.errors import NoisefitError, check_choice, quoted
-from noisefit.tabular.arrow import as_text, rows_where
+from noisefit.tabular.arrow import as_arrow, as_text, rows_where
 from noisefit.tabular.chunks import Chunk, Chunks, filled_rows
 from noisefit.tabular.extras import extra
 from noisefit.tabular.headers import HEADER_LINES, Line, find_header, header_names, refuse_totals
 from noisefit.tabular.layout import Layout
 from noisefit.tabular.spelling import Decimals
+from noisefit.tabular.waiting import awaited
 
 
 def workbook_chunks(path: Path, layout: Layout) -> Chunks:
+    decimals = Decimals.of(layout.options.decimal)
     with _opened(path) as book:
         sheet, texts, header = _table(book, layout)
         positions = layout.positions(header.fields)
-        numbers, typed = (_load(book, sheet, kind) for kind in ("float", "boolean"))
+        load = cache(partial(_load, book, sheet))
+        columns = {
+            name: _in_full(texts[at], at, load, decimals.mark) for name, at in positions.items()
+        }
     filled = rows_where(filled_rows(texts))
     rows = filled[filled >= header.end]
 
@@ -32,14 +37,9 @@ def workbook_chunks(path: Path, layout: Layout) -> Chunks:
     if len(rows):
         last = _fields(texts.slice(rows[-1], 1))[0]
         refuse_totals(last, positions, layout, f"sheet {quoted(sheet)}, row {rows[-1] + 1}")
-    decimals = Decimals.of(layout.options.decimal)
-    columns = {
-        name: _in_full(texts[at], numbers[at], typed[at], decimals.mark)
-        for name, at in positions.items()
-    }
 
     def chunk(first: int) -> Chunk:
-        chosen = rows[first : first + layout.piece_rows]
+        chosen = as_arrow(rows[first : first + layout.piece_rows])
         cells = {name: column.take(chosen) for name, column in columns.items()}
         return Chunk(cells, len(chosen), partial(place, first), decimals)
 
@@ -55,7 +55,7 @@ def workbook_names(path: Path, layout: Layout) -> list[str]:
 def _opened(path: Path) -> Iterator[Any]:
     fastexcel = extra("fastexcel")
     try:
-        yield fastexcel.read_excel(path.read_bytes())
+        yield awaited(partial(fastexcel.read_excel, path.read_bytes()))
     except fastexcel.FastExcelError as error:
         reason = str(error).splitlines()[0]
         raise NoisefitError(
@@ -66,7 +66,9 @@ def _opened(path: Path) -> Iterator[Any]:
 
 def _load(book: Any, sheet: str, kind: str) -> pa.RecordBatch:
     """Every cell from the first row down, as one type. A cell that is not of it is null."""
-    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=kind, eager=True)
+    return awaited(
+        partial(book.load_sheet, sheet, header_row=None, skip_rows=0, dtypes=kind, eager=True)
+    )
 
 
 def _table(book: Any, layout: Layout) -> tuple[str, pa.RecordBatch, Line]:
@@ -100,11 +102,19 @@ def _fields(texts: pa.RecordBatch) -> list[Sequence[str]]:
     return list(zip(*columns, strict=True))
 
 
-def _in_full(texts: pa.Array, numbers: pa.Array, typed: pa.Array, mark: str) -> pa.Array:
-    """The cells as text, with all the digits of each true number: fastexcel gives nine decimals.
+def _in_full(
+    texts: pa.Array, at: int, load: Callable[[str], pa.RecordBatch], mark: str
+) -> pa.Array:
+    """A column as text, with all the digits of each true number: fastexcel gives nine decimals.
 
-    It also makes a float of the text 1.50, but makes a boolean only of a true number.
+    It also makes a float of the text 1.50, but makes a boolean only of a true number. Each load
+    parses the whole sheet, so the booleans are loaded only if they could change a cell.
     """
-    fractional = pc.not_equal(pc.trunc(numbers), numbers).fill_null(False)
+    numbers = load("float")[at]
     exact = pc.replace_substring(as_text(numbers), ".", mark)
-    return pc.if_else(pc.and_(typed.is_valid(), fractional), exact, texts)
+    differs = pc.and_(pc.not_equal(pc.trunc(numbers), numbers), pc.not_equal(exact, texts))
+    if not differs.true_count:
+        return texts
+    return pc.coalesce(
+        pc.if_else(pc.and_(load("boolean")[at].is_valid(), differs), exact, texts), texts
+    )
