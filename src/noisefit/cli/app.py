@@ -1,5 +1,7 @@
 """The `noisefit` program."""
 
+import atexit
+import gc
 import io
 import pkgutil
 import sys
@@ -14,6 +16,7 @@ from noisefit.display.text import printable
 from noisefit.errors import NoisefitError
 
 USER_MISTAKE = 2
+COLLECT_AFTER = 50_000  # new objects; at Python's 700, imports spend much of their time collecting
 
 # Typer's own tracebacks print local variables, which may hold confidential rows.
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -44,6 +47,8 @@ for _module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    gc.set_threshold(COLLECT_AFTER)
+    atexit.register(gc.freeze)  # spares the exit several searches of every module for garbage
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # an ε must not end a run that has been paid for
             stream.reconfigure(errors="backslashreplace")
