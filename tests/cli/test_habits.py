@@ -39,8 +39,10 @@ def test_output_survives_a_terminal_without_greek(cli, monkeypatch):
 def test_the_progress_bar_obeys_no_color(no_color):
     pty = pytest.importorskip("pty")
     script = (
-        "from noisefit.cli import progress as p; p.QUIET_SECONDS = 0\n"
-        "with p.progress() as show: show('[bold]x[/bold]', 1, 2)"
+        "import threading; from noisefit.cli import progress as p; p.QUIET_SECONDS = 0\n"
+        "with p.progress() as show:\n"
+        "    [t.join() for t in threading.enumerate() if isinstance(t, threading.Timer)]\n"
+        "    show('[bold]x[/bold]', 1, 2)"
     )
     screen, terminal = pty.openpty()
     settings = os.environ | {"NO_COLOR": no_color, "TERM": "xterm", "COLORTERM": "truecolor"}

@@ -5,6 +5,7 @@ import os
 import shlex
 import signal
 import sys
+import threading
 
 import pytest
 from auditing import plan_of, run_main, steward_files, table
@@ -195,6 +196,10 @@ def test_progress_shows_only_on_a_terminal_and_for_a_long_run(monkeypatch, termi
     monkeypatch.setattr(sys, "stderr", stream)
     monkeypatch.setattr(progress, "QUIET_SECONDS", quiet)
     monkeypatch.setenv("TERM", "xterm")
-    with progress.progress() as show:
+    with progress.progress("Reading") as show:
+        for thread in threading.enumerate():
+            if isinstance(thread, threading.Timer) and not quiet:
+                thread.join()
+        assert ("Reading" in stream.getvalue()) == (terminal and not quiet)  # before any report
         show("Pass [1]")
     assert ("Pass [1]" in stream.getvalue()) == (terminal and not quiet)

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from time import monotonic
+from threading import Lock, Timer
 from typing import Any, Protocol
 
 QUIET_SECONDS = 0.5  # a quicker run shows nothing, and doesn't pay for importing Rich
@@ -15,24 +15,39 @@ class Show(Protocol):
 
 
 @contextmanager
-def progress() -> Iterator[Show]:
-    """The line is wiped on the way out, so that an error or a result stands alone.
+def progress(text: str = "Working") -> Iterator[Show]:
+    """`text` stands until the first report, which one long step may put off.
 
-    >>> with progress() as show:
+    The line is wiped on the way out, so that an error or a result stands alone.
+
+    >>> with progress("Drawing") as show:
     ...     show("Copy 1 of 50", 1, 50)
     """
-    start, display = monotonic(), None
-    with ExitStack() as stack:
+    latest: dict[str, Any] = {"description": text, "total": None}
+    display, lock, stack = None, Lock(), ExitStack()
 
-        def show(text: str, done: float = 0, total: float | None = None) -> None:
-            nonlocal display
-            if display is None and sys.stderr.isatty() and monotonic() - start >= QUIET_SECONDS:
-                display = stack.enter_context(_display())
-                display.add_task(text, total=total)
+    def appear() -> None:
+        nonlocal display
+        with lock:
+            display = stack.enter_context(_display())
+            display.add_task(**latest)
+
+    def show(text: str, done: float = 0, total: float | None = None) -> None:
+        with lock:
+            latest.update(description=text, completed=done, total=total)
             if display is not None:
-                display.update(display.task_ids[0], description=text, completed=done, total=total)
+                display.update(display.task_ids[0], **latest)
 
-        yield show
+    timer = Timer(QUIET_SECONDS, appear)
+    with stack:
+        if sys.stderr.isatty():
+            timer.start()
+        try:
+            yield show
+        finally:
+            timer.cancel()
+            if timer.is_alive():
+                timer.join()
 
 
 def _display() -> Any:

@@ -16,7 +16,7 @@ def command(
     from noisefit.errors import NoisefitError
     from noisefit.steward.checking import check
 
-    with progress() as show:
+    with progress("Reading") as show:
         findings = check(plan, data, lambda rows: show(f"Checking: {rows:,} rows"))
     if text := overview(findings):
         print(text, end="\n\n", flush=True)

@@ -47,7 +47,8 @@ def command(
 
     if plot is not None:
         check_figure(plot, overwrite=overwrite)
-    stage = staged(data, plan, seed, alpha, method, interval)
+    with progress("Reading"):
+        stage = staged(data, plan, seed, alpha, method, interval)
     wanted = width, ratio, term, analysis
     goal = Goal.of(stage, *wanted) if any(part is not None for part in wanted) else None
     with progress() as show:

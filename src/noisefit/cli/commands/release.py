@@ -34,7 +34,7 @@ def _release(data: Path, plan_file: Path, output: Path) -> None:
     from noisefit.steward.run import release_to
 
     plan = Plan.from_toml(plan_file)
-    with progress() as show:
+    with progress("Reading") as show:
         made = release_to(
             output,
             data,
