@@ -1,10 +1,8 @@
 """One block of a chunk as integers: their sum, and the norm of each unit's part in it."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from noisefit.arrays import Indices, Matrix, Vector
 from noisefit.kernels.kernel import kernel, tile_for
@@ -144,9 +142,8 @@ def _in_cells(
 
 
 def _counted(block: Block, cells: Indices, amounts: Vector, owners: Indices | None) -> Gridded:
-    total: NDArray[Any]
     if len(amounts) != 1:
-        total = np.bincount(cells, amounts, block.size)
+        total = np.asarray(np.bincount(cells, amounts, block.size), float)
     else:
         counts = np.bincount(cells, minlength=block.size) if block.size > 1 else len(cells)
         total = counts * amounts

@@ -1,6 +1,6 @@
 """Samples of units, drawn by random keys."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -40,17 +40,17 @@ class Keyed:
         )
 
 
-def in_runs(batches: Iterable[Keyed], rows: int) -> list[Keyed]:
+def in_runs(batches: Iterable[Keyed], rows: int) -> Iterator[Keyed]:
     """Thinned batches, joined until each has this many rows."""
-    runs: list[list[Keyed]] = []
-    length = rows
+    run: list[Keyed] = []
+    length = 0
     for batch in batches:
-        if length >= rows:
-            runs.append([])
-            length = 0
-        runs[-1].append(batch)
-        length += batch.units.rows
-    return list(map(_joined, runs))
+        run.append(batch)
+        if (length := length + batch.units.rows) >= rows:
+            yield _joined(run)
+            run, length = [], 0
+    if length:
+        yield _joined(run)
 
 
 def _joined(run: Sequence[Keyed]) -> Keyed:

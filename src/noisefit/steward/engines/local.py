@@ -4,18 +4,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 
 from noisefit.kernels.kernel import PAYS_BACK, count_work
 from noisefit.privacy.query import Query
 from noisefit.privacy.sums import Totals, add_totals, exact_totals, zero_totals
 from noisefit.privacy.units import Units
-from noisefit.steward.engines.batches import by_person, by_row, joined, size_in_bytes
+from noisefit.steward.engines.batches import by_person, by_row, size_in_bytes
 from noisefit.steward.engines.keys import Keyed, in_runs
 from noisefit.steward.engines.threads import in_parallel, reuse_freed_memory
 from noisefit.tabular.rows import Rows
 
 BATCH_ROWS = 2**16
-HELD_BYTES = 2**27
+HELD_BYTES = 100 * 10**6
+SAMPLE_PART = 0.7  # of that room, for a sample, which leaves the rest to reading and to Numba
 HEADROOM = 4  # a later round often wants a larger sample, and going through every row is slow
 SEED_BYTES = 16  # the keys must be beyond guessing
 
@@ -90,10 +92,14 @@ class LocalEngine:
 
     def _keep(self, batch: Keyed, size: int) -> None:
         self._bytes_seen += size
-        while self._bytes_seen * self._held_rate > self._room:
-            self._held_rate /= 2
+        rate = self._held_rate
+        while self._bytes_seen > self._room and self._bytes_seen * rate > SAMPLE_PART * self._room:
+            rate /= 2
+        if rate < self._held_rate:
+            self._held_rate = rate
             for place, earlier in enumerate(self._held):
-                self._held[place] = earlier.under(self._held_rate)
+                self._held[place] = earlier.under(rate)
+            pa.default_memory_pool().release_unused()  # the whole batches were Arrow's
         self._held.append(batch.under(self._held_rate))
 
     def _hold_people(self) -> None:
@@ -102,16 +108,17 @@ class LocalEngine:
         self._held = [Keyed(units, (self._seed, number)) for number, units in enumerate(batches)]
 
     def _sampled(self, rate: float) -> list[Units]:
-        if self._gathered[0] < rate:
-            ample = min(HEADROOM * rate, self._held_rate)
-            self._gathered = ample, self._held
-            if ample < self._held_rate:
-                thinned = in_parallel(lambda held: held.under(ample), self._held)
-                self._gathered = ample, in_runs(thinned, BATCH_ROWS)
         if self._sample[0] != rate:
-            kept = list(in_parallel(lambda held: held.under(rate).units, self._gathered[1]))
-            self._sample = rate, list(joined(kept).chunks(BATCH_ROWS // 2)) if kept else []
+            kept = in_parallel(lambda held: held.under(rate), self._gathered_for(rate))
+            runs = (run.units for run in in_runs(kept, BATCH_ROWS))
+            self._sample = rate, [part for run in runs for part in run.chunks(BATCH_ROWS // 2)]
         return self._sample[1]
+
+    def _gathered_for(self, rate: float) -> list[Keyed]:
+        if self._gathered[0] < rate and HEADROOM * rate <= self._held_rate / HEADROOM:
+            thinned = in_parallel(lambda held: held.under(HEADROOM * rate), self._held)
+            self._gathered = HEADROOM * rate, list(in_runs(thinned, BATCH_ROWS))
+        return self._held if self._gathered[0] < rate else self._gathered[1]
 
 
 def _answers(queries: Sequence[Query], batch: Units) -> tuple[int, list[Totals]]:
