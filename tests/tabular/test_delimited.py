@@ -13,8 +13,7 @@ from hypothesis import strategies as st
 from noisefit.errors import NoisefitError
 from noisefit.plan.columns import Categorical, FileOptions, Numeric
 from noisefit.tabular.blocks import blocks
-from noisefit.tabular.files import read_text
-from noisefit.tabular.sources import Layout, pieces, read_all
+from noisefit.tabular.sources import Layout, chunks, pieces, read_all
 
 COLUMNS = {"pay": Numeric(min=0, max=1e6), "sex": Categorical(levels=("male", "fémale"))}
 CLEAN = "id,pay,sex\n1,1234.5,male\n2,,fémale\n3,0.125,\n"
@@ -144,12 +143,13 @@ def test_blocks_end_between_records_wherever_the_reads_end(rows, size):
 def test_text_keeps_every_column_and_takes_the_spelling_asked_for(tmp_path):
     path = tmp_path / "export.csv"
     path.write_text("Survey\nID;Answer;;q;q\n007;NA;;1;2\n;;;;\n8;;x;;\n")
-    assert read_text(path, ["answer"]).to_pydict() == {
+    (read,) = chunks(path, Layout({}, text=("answer",), everything=True))
+    assert {name: cells.to_pylist() for name, cells in read().cells.items()} == {
         "ID": ["007", "8"],
-        "answer": ["NA", ""],
-        "(column 3)": ["", "x"],
-        "q": ["1", ""],
-        "q (column 5)": ["2", ""],
+        "answer": ["NA", None],
+        "(column 3)": [None, "x"],
+        "q": ["1", None],
+        "q (column 5)": ["2", None],
     }
 
 
@@ -163,15 +163,15 @@ def test_the_census_extract_reads_as_pandas_reads_it(shared):
     np.testing.assert_array_equal(found["EDU"], expected["EDU"].fillna(0) - 1)
 
 
-def test_reading_a_csv_file_does_not_import_pandas(tmp_path):
+def test_reading_a_csv_file_or_a_workbook_does_not_import_pandas(tmp_path):
     (tmp_path / "a.csv").write_text("id,x,y\n1,2.5,a\n,,\n2,N,\n")
+    pd.DataFrame({"id": [1, 2], "x": [1 / 3, "N"], "y": "a"}).to_excel(tmp_path / "a.xlsx")
     script = """
 import sys
 from noisefit.plan.columns import Categorical, Numeric
-from noisefit.tabular.files import read_text
 from noisefit.tabular.sources import Layout, read_all
 columns = {"x": Numeric(min=0, max=1, otherwise="missing"), "y": Categorical(levels=("a", "b"))}
-read_all("a.csv", Layout(columns, "id")), read_text("a.csv", ["x"])
+read_all(["a.csv", "a.xlsx"], Layout(columns, "id"))
 assert "pandas" not in sys.modules
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

@@ -16,8 +16,7 @@ from noisefit.errors import NoisefitError
 from noisefit.plan.columns import Categorical, FileOptions, Numeric
 from noisefit.tabular import statfiles
 from noisefit.tabular.casting import cast
-from noisefit.tabular.files import read_text
-from noisefit.tabular.sources import Layout, pieces, read_all
+from noisefit.tabular.sources import Layout, chunks, pieces, read_all
 
 LAYOUT = Layout(
     {
@@ -46,6 +45,11 @@ def table():
             "pay": [1 / 3, np.nan, 250, 1e-12],
         }
     )
+
+
+def text_in(path, name):
+    (read,) = chunks(path, Layout({}, text=(name,), everything=True))
+    return [cell or "" for cell in read().cells[name].to_pylist()]
 
 
 def assert_expected(rows):
@@ -93,7 +97,7 @@ def test_every_format_gives_the_same_columns(tmp_path, suffix):
     path = tmp_path / f"data.{suffix}"
     WRITERS[suffix](table(), path)
     assert_expected(read_all(path, LAYOUT))
-    assert read_text(path, ["SEX"])["SEX"].to_pylist() == ["female", "male", "", "female"]
+    assert text_in(path, "SEX") == ["female", "male", "", "female"]
 
 
 @pytest.mark.parametrize("suffix", WRITERS)
@@ -236,7 +240,7 @@ def test_levels_may_be_labels_or_codes_and_missing_codes_are_missing(tmp_path, s
         assert read_all(path, Layout({"x": column})).columns["x"].tolist() == [1, 0, -1, -1]
     found = read_all(path, Layout({"x": Numeric(min=0, max=5, missing=("Refused",))}))
     np.testing.assert_array_equal(found.columns["x"], [2, 1, np.nan, np.nan])
-    assert read_text(path, ["x"])["x"].to_pylist() == ["Female", "Male", "Refused", ""]
+    assert text_in(path, "x") == ["Female", "Male", "Refused", ""]
 
 
 def test_labels_that_look_like_other_codes_need_the_plan(tmp_path):
@@ -286,7 +290,7 @@ def test_a_transport_file_of_two_tables_is_refused(tmp_path, version):
     library_header = 240
     path.write_bytes(path.read_bytes() + path.read_bytes()[library_header:])
     with pytest.raises(NoisefitError, match="several tables"):
-        read_text(path, ["a"])
+        text_in(path, "a")
 
 
 @pytest.fixture

@@ -11,12 +11,10 @@ from typing import Any
 import pyarrow as pa
 
 from noisefit.errors import NoisefitError, located
-from noisefit.plan.columns import FileOptions
-from noisefit.tabular.arrow import as_text, plain, texts
 from noisefit.tabular.chunks import Chunks
 from noisefit.tabular.delimited import delimited_chunks, delimited_names
 from noisefit.tabular.labelled import labelled_chunks, labelled_names
-from noisefit.tabular.layout import DEFAULT_OPTIONS, Layout
+from noisefit.tabular.layout import Layout
 from noisefit.tabular.parquet import parquet_chunks, parquet_names
 from noisefit.tabular.statfiles import READ_FUNCTIONS
 from noisefit.tabular.workbooks import workbook_chunks, workbook_names
@@ -104,21 +102,3 @@ def _format(path: Path) -> Format:
             "Parquet, Excel, Stata, SPSS or SAS."
         )
     return FORMATS.get(path.suffix.lower(), DELIMITED)
-
-
-def read_text(path: Path, names: Sequence[str], options: FileOptions = DEFAULT_OPTIONS) -> pa.Table:
-    """Every column of a file as strings, below the first line that holds `names`.
-
-    Those columns take the spelling of `names`. Empty cells are "", and empty rows are dropped.
-    """
-    layout = Layout({}, options=options, text=tuple(names), everything=True)
-    blank = texts([""])[0]
-    tables = []
-    for read in file_chunks(Path(path), layout):
-        chunk = read()
-        chunk.check_shape()
-        tables.append(
-            pa.table({n: as_text(plain(c)).fill_null(blank) for n, c in chunk.cells.items()})
-        )
-    empty = pa.table({name: pa.nulls(0, pa.string()) for name in names})
-    return pa.concat_tables(tables or [empty])
