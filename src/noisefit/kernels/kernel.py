@@ -1,18 +1,22 @@
 """Choosing between a kernel's two forms. They give the same bits, so only the time changes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from threading import Lock
-from typing import ParamSpec
+from typing import Any, ParamSpec
 
 import numpy as np
+from numpy.typing import NDArray
 
-from noisefit.arrays import Matrix
+from noisefit.arrays import Matrix, Vector
 
 P = ParamSpec("P")
 PAYS_BACK = 2**27  # values summed: by then NumPy has lost about what it costs to load Numba
 TILE = 480  # a dozen rows of it fit the fastest cache, and don't share its sets as 512 would
 CACHE_LINE = 64
+FEW_ROWS = 16
+
+Rows = Matrix | tuple[Vector, ...]
 
 _summed = 0
 _compiling = Lock()
@@ -38,13 +42,26 @@ def count_work(values: int) -> None:
     _summed += values
 
 
-def tile_for(matrix: Matrix) -> Matrix:
+def tile_for(size: int, length: int) -> Matrix:
     """Room for the columns that a kernel takes together: all in NumPy, and few when compiled."""
     if _summed < PAYS_BACK:
-        return np.empty((len(matrix), max(matrix.shape[1], 1)))
-    room = np.empty(len(matrix) * TILE + CACHE_LINE)
+        return np.empty((size, max(length, 1)))
+    room = np.empty(size * TILE + CACHE_LINE)
     skipped = -room.ctypes.data % CACHE_LINE // room.itemsize  # a split load takes twice as long
-    return room[skipped : skipped + len(matrix) * TILE].reshape(len(matrix), TILE)
+    return room[skipped : skipped + size * TILE].reshape(size, TILE)
+
+
+def as_rows(vectors: Sequence[NDArray[Any]], length: int) -> Rows:
+    """Vectors for a kernel to index as it would a matrix. A few are passed without a copy.
+
+    Numba compiles anew for each length and type of tuple, so those are always the same.
+    """
+    if not 0 < len(vectors) <= FEW_ROWS:
+        return np.array(vectors, float).reshape(len(vectors), length)
+    views = [np.ascontiguousarray(vector, float).view() for vector in vectors]
+    for view in views:
+        view.flags.writeable = False
+    return (*views, *views[:1] * (FEW_ROWS - len(views)))
 
 
 @cache

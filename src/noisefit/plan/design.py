@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from functools import reduce
 from itertools import combinations, product
 from math import prod
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from noisefit.arrays import Columns, Matrix
 from noisefit.errors import NoisefitError, quoted
@@ -26,6 +28,11 @@ class Feature:
 
     name: str
     factors: tuple[Quantity, ...]
+
+    def values(self, columns: Columns) -> NDArray[Any]:
+        """For each complete row, or one number for all."""
+        parts = [factor.compute(columns) for factor in self.factors]
+        return np.asarray(reduce(np.multiply, parts) if parts else 1.0)
 
     @property
     def span(self) -> tuple[float, float]:
@@ -79,14 +86,17 @@ class Design:
     def columns(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys([*self.outcome.columns, *self.covariates]))
 
-    def matrix(self, columns: Columns, length: int, out: Matrix | None = None) -> Matrix:
+    def matrix(self, columns: Columns, length: int) -> Matrix:
         """Terms by rows, for complete rows. Each term's values lie together in memory."""
-        matrix = np.empty((len(self.features), length)) if out is None else out
+        matrix = np.empty((len(self.features), length))
         for row, feature in zip(matrix, self.features, strict=True):
-            row[:] = feature.factors[0].compute(columns) if feature.factors else 1.0
-            for factor in feature.factors[1:]:
-                row *= factor.compute(columns)
+            row[:] = feature.values(columns)
         return matrix
+
+    def vectors(self, columns: Columns, length: int) -> list[NDArray[Any]]:
+        """The rows of that matrix, of any type, with no copy where a term is a column."""
+        found = (feature.values(columns) for feature in self.features)
+        return [values if values.ndim else np.full(length, values) for values in found]
 
 
 def _categorical(factor: Expression, declared: Declared) -> Categorical | None:

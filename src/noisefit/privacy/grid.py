@@ -85,7 +85,7 @@ def _added(
     values, is_gram = np.ascontiguousarray(values, float), block.kind == "gram"
     scale = scale if len(scale) == length else np.repeat(scale, length)
     squares, sums = np.empty(length), np.zeros((size if is_gram else 1, size))
-    _round_and_add(values, scale, gain, is_gram, tile_for(values), squares, sums)
+    _round_and_add(values, scale, gain, is_gram, tile_for(size, length), squares, sums)
     total = sums[triangle(size)] if is_gram else sums[0]
     return Gridded(block, values, scale, gain, owners, None, squares, total)
 

@@ -44,7 +44,9 @@ class Units:
         np.rint(steps, out=steps)
         if not -MOST_STEPS <= steps.min(initial=0) <= steps.max(initial=0) <= MOST_STEPS:
             steps = np.nan_to_num(steps.clip(-MOST_STEPS, MOST_STEPS), nan=0)
-        sums = np.add.reduceat(steps.astype(np.int64), self.starts, axis=-1)
+        # Running totals may wrap around, but their differences are still exact.
+        running = np.cumsum(steps.astype(np.int64), axis=-1).take(self.starts + self.sizes - 1, -1)
+        sums = np.diff(running, axis=-1, prepend=0)
         return np.asarray(sums * (scale / TOTAL_STEPS))
 
     def to_rows(self, values: NDArray[Any]) -> NDArray[Any]:
@@ -80,7 +82,8 @@ class Units:
         for at in range(len(firsts) - 1):
             start, stop = first_rows[at : at + 2].tolist()
             sizes = None if self.sizes is None else self.sizes[firsts[at] : firsts[at + 1]]
-            yield Units({k: v[start:stop] for k, v in self.columns.items()}, stop - start, sizes)
+            columns = {name: cells[start:stop] for name, cells in self.columns.items()}
+            yield Units(columns, stop - start, sizes, self.gapless)
 
 
 def squared_norms(vectors: Matrix) -> Vector:

@@ -52,10 +52,10 @@ class Frame:
         }
 
     def evaluate(self, units: Units) -> "Evaluated":
-        model, mapped = self.model, self._mapping(units)
+        model, (mapped, leverage) = self.model, self._mapping(units)
         outcome, mean = model.design.outcome.values(units.columns), model.glm.mean(mapped[0])
         weight = None if model.weight is None else units.columns[model.weight]
-        return Evaluated(self, units, mapped[1:], outcome, mean, weight)
+        return Evaluated(self, units, mapped[1:], leverage, outcome, mean, weight)
 
     def caps(self) -> tuple[float, float]:
         """The largest norms of a score and of a Hessian that the bounds allow."""
@@ -109,16 +109,13 @@ class Evaluated:
     frame: Frame
     units: Units
     whitened: Matrix
+    leverage: Vector  # their squared norm
     outcome: Vector
     mean: Vector
     weight: Vector | None
 
     def weighted(self, values: Vector) -> Vector:
         return values if self.weight is None else values * self.weight
-
-    @_once
-    def leverage(self) -> Vector:
-        return squared_norms(self.whitened)
 
     @_once
     def residual(self) -> Vector:
