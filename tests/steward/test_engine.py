@@ -76,3 +76,57 @@ def test_analyses_share_their_passes():
     together = transcript(table(), plan_of(*names, epsilon=30))
     assert len(together.passes[0][0]) == len(names)
     assert len(together.passes) <= 12 < len(together.queries)
+
+
+SPELLINGS = {
+    "integers": lambda ids: pa.array(ids),
+    "numbers as text": lambda ids: pa.array(map(str, ids)),
+    "padded text": lambda ids: pa.array(f"p{number:05}{'x' * (number % 3)}" for number in ids),
+}
+PEOPLE = Query(
+    "people",
+    Fraction(1),
+    ("place",),
+    {"sizes": Block("cells", 400, 2.0**18)},  # one grid step for each person, by their rows
+    lambda units: {"sizes": Part(units.sizes)},
+)
+
+
+def people_by_size(pieces, room):
+    """As the engine counts them, in two passes, and how often it reads the source."""
+    reads = []
+
+    def source():
+        reads.append(1)
+        return (partial(Rows, {"place": np.zeros(len(ids))}, len(ids), ids) for ids in pieces)
+
+    engine = LocalEngine(source, people=True, room=room)
+    first, second = (engine.totals([PEOPLE])[0]["sizes"].tolist() for _ in range(2))
+    assert first == second
+    return first, len(reads), engine._held.rate
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+@pytest.mark.parametrize("length", [1, 7, 100])
+def test_a_source_sorted_by_id_is_not_held_and_splits_nobody(spelling, length):
+    sizes = np.array([3, 1, 250, 7, 7, 1, 1, 14, 2, 100, 5, 1])
+    ids = SPELLINGS[spelling](np.repeat(np.arange(len(sizes)), sizes).tolist())
+    pieces = [ids[at : at + length] for at in range(0, len(ids), length)]
+    found, reads, rate = people_by_size([*pieces[:2], ids[:0], *pieces[2:]], room=64)
+    assert found == np.bincount(sizes, minlength=400).tolist()
+    assert (reads, rate < 1) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [[1, 1], [2, 3], [4, 1]],
+        [[1, 1], [2, 3], [1, 4]],
+        [[1, 1], [2, 3], ["1", "4"]],
+        [["9", "9"], ["10", "11"], ["9", "95"]],  # each step rises in one of the two orders
+    ],
+)
+@pytest.mark.parametrize("room", [1, 2**20])
+def test_a_person_who_comes_back_later_is_still_one_unit(pieces, room):
+    found, _, rate = people_by_size(list(map(pa.array, pieces)), room)
+    assert (found[:4], rate) == ([0, 3, 0, 1], 1)

@@ -11,9 +11,10 @@ from noisefit.arrays import Indices
 from noisefit.errors import NoisefitError
 from noisefit.plan.document import Plan
 from noisefit.privacy.units import Units
-from noisefit.steward.engines.batches import by_person
+from noisefit.steward.engines.batches import BATCH_ROWS, by_row
 from noisefit.steward.engines.choice import layout_of
-from noisefit.steward.engines.local import BATCH_ROWS, LocalEngine
+from noisefit.steward.engines.local import LocalEngine
+from noisefit.steward.engines.people import by_person
 from noisefit.tabular.rows import Rows
 from noisefit.tabular.sources import read_all
 
@@ -22,7 +23,7 @@ def population_of(data: object, plan: Plan) -> Units:
     rows = read_all(data, layout_of(plan))
     if not rows.length:
         raise NoisefitError("The table has no rows. A rehearsal needs some to resample.")
-    units = Units(rows.columns, rows.length) if rows.person is None else by_person([rows])
+    units = by_row(rows) if rows.person is None else by_person([rows])
     return units.only(plan.used_columns())
 
 
@@ -36,17 +37,11 @@ def resampled(population: Units, count: int, rng: np.random.Generator) -> Rows:
         moves = population.starts[drawn] - (np.cumsum(sizes) - sizes)
         drawn = np.arange(len(person)) + np.repeat(moves, sizes)
     columns = {name: cells.take(drawn) for name, cells in population.columns.items()}
-    return Rows(columns, len(drawn), person)
+    return Rows(columns, len(drawn), person, population.gapless)
 
 
 def engine_on(rows: Rows, rng: np.random.Generator) -> LocalEngine:
-    def piece(start: int) -> Rows:
-        span = slice(start, start + BATCH_ROWS)
-        columns = {name: cells[span] for name, cells in rows.columns.items()}
-        person = None if rows.person is None else rows.person[span]
-        return Rows(columns, min(BATCH_ROWS, rows.length - start), person)
-
     def pieces() -> Iterator[Callable[[], Rows]]:
-        return (partial(piece, start) for start in range(0, rows.length, BATCH_ROWS))
+        return (partial(rows.part, at, at + BATCH_ROWS) for at in range(0, rows.length, BATCH_ROWS))
 
     return LocalEngine(pieces, people=rows.person is not None, room=inf, rng=rng)

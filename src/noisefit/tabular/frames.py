@@ -159,15 +159,16 @@ def column_chunks(
     first_row: int = 1,
 ) -> Chunks:
     decimals = Decimals.of(layout.options.decimal)
+    step = 2 * layout.piece_rows  # these rows are in memory already, and each piece has a cost
 
     def chunk(start: int) -> Chunk:
-        stop = min(start + layout.piece_rows, length)
+        stop = min(start + step, length)
         cells = {
             name: _arrow(column[start:stop], decimals.mark) for name, column in columns.items()
         }
         return Chunk(cells, stop - start, counted_from(first_row + start, source), decimals)
 
-    return (partial(chunk, start) for start in range(0, length, layout.piece_rows))
+    return (partial(chunk, start) for start in range(0, length, step))
 
 
 def _arrow(cells: Any, mark: str) -> pa.Array:

@@ -18,6 +18,12 @@ class Rows:
     person: pa.Array | None = None  # int64 where the source holds integers, or else text
     gapless: frozenset[str] = frozenset()  # columns known to have no missing cell
 
+    def part(self, start: int, stop: int) -> "Rows":
+        """A view of the rows from `start` up to `stop`, or to the end."""
+        columns = {name: cells[start:stop] for name, cells in self.columns.items()}
+        person = None if self.person is None else self.person[start:stop]
+        return Rows(columns, min(stop, self.length) - start, person, self.gapless)
+
 
 def joined(parts: Sequence[Rows]) -> Rows:
     """One or more pieces of a table, end to end."""

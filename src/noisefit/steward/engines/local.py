@@ -1,35 +1,35 @@
 """The engine for frames and files on this machine."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
+from math import inf
 
 import numpy as np
-import pyarrow as pa
 
 from noisefit.kernels.kernel import PAYS_BACK, count_work
 from noisefit.privacy.query import Query
 from noisefit.privacy.sums import Totals, add_totals, exact_totals, zero_totals
 from noisefit.privacy.units import Units
-from noisefit.steward.engines.batches import by_person, by_row, size_in_bytes
-from noisefit.steward.engines.keys import Keyed, in_runs
+from noisefit.steward.engines.batches import BATCH_ROWS, by_row, size_in_bytes
+from noisefit.steward.engines.holding import Holding
+from noisefit.steward.engines.keys import Keyed
+from noisefit.steward.engines.people import UnsortedError, by_person, whole_people
 from noisefit.steward.engines.threads import in_parallel, reuse_freed_memory
 from noisefit.tabular.rows import Rows
 
-BATCH_ROWS = 2**16
 HELD_BYTES = 100 * 10**6
-SAMPLE_PART = 0.7  # of that room, for a sample, which leaves the rest to reading and to Numba
-HEADROOM = 4  # a later round often wants a larger sample, and going through every row is slow
 SEED_BYTES = 16  # the keys must be beyond guessing
 
 Pieces = Callable[[], Iterator[Callable[[], Rows]]]
 Progress = Callable[[int, int], None]  # told the number of the pass, and the rows read in it
+Answers = Iterable[tuple[int, list[Totals]]]  # for each batch, its rows and its sums
 
 
 class LocalEngine:
     """Reads the source once, and again for each later pass only if it doesn't fit in `room`.
 
-    What doesn't fit is thinned until it does, and serves the queries on a sample.
-    Nothing is written to disk, so a plan with `person` holds every typed row in memory.
+    Nothing is written to disk. So with `people`, a source that is not sorted by id is held whole.
     A pass that will sum `compile_from` values or more runs on compiled kernels from its start.
     """
 
@@ -43,30 +43,27 @@ class LocalEngine:
         rng: np.random.Generator | None = None,
         progress: Progress | None = None,
     ) -> None:
-        self._pieces, self._people, self._room, self._progress = pieces, people, room, progress
+        self._pieces, self._people, self._progress = pieces, people, progress
         self._seed = int.from_bytes((rng or np.random.default_rng()).bytes(SEED_BYTES))
-        self._held: list[Keyed] = []
-        self._held_rate, self._bytes_seen, self._passes = 1.0, 0, 0
-        self._rows, self._compile_from = 0, compile_from
-        self._gathered: tuple[float, list[Keyed]] = (0.0, [])
-        self._sample: tuple[float, list[Units]] = (0.0, [])
+        self._held, self._compile_from = Holding(room), compile_from
+        self._passes = self._rows = 0
         reuse_freed_memory()
 
     def totals(self, queries: Sequence[Query]) -> list[Totals]:
         rate, first = queries[0].rate, self._passes == 0
         self._passes += 1
-        if rate * self._rows * sum(q.values_a_row for q in queries) >= self._compile_from:
+        if rate * self._rows * sum(query.values_a_row for query in queries) >= self._compile_from:
             count_work(PAYS_BACK)
-        if first and self._people:
-            self._hold_people()
-        elif first or rate > self._held_rate:
+        if not first and rate <= self._held.rate:
+            batches = self._held.sample(rate)
+            return self._add_up(queries, in_parallel(partial(_answers, queries), batches))
+        try:
             return self._add_up(queries, self._reading(queries, rate, keep=first))
-        batches = [held.units for held in self._held] if rate == 1 else self._sampled(rate)
-        return self._add_up(queries, in_parallel(partial(_answers, queries), batches))
+        except UnsortedError:
+            self._held = Holding(inf)
+        return self._add_up(queries, self._reading(queries, rate, keep=True))
 
-    def _add_up(
-        self, queries: Sequence[Query], answers: Iterable[tuple[int, list[Totals]]]
-    ) -> list[Totals]:
+    def _add_up(self, queries: Sequence[Query], answers: Answers) -> list[Totals]:
         totals, rows = [zero_totals(query) for query in queries], 0
         for length, parts in answers:
             totals = [add_totals(q, pair) for q, *pair in zip(queries, totals, parts, strict=True)]
@@ -76,50 +73,50 @@ class LocalEngine:
         self._rows = max(self._rows, rows)
         return totals
 
-    def _reading(
-        self, queries: Sequence[Query], rate: float, *, keep: bool
-    ) -> Iterator[tuple[int, list[Totals]]]:
-        def work(piece: tuple[int, Callable[[], Rows]]) -> tuple[Keyed, Units, list[Totals]]:
-            rows = piece[1]()
-            batch = Keyed(by_row(rows), (self._seed, piece[0]))
-            answers = _answers(queries, batch.under(rate).units)[1]
-            return batch.under(self._held_rate if keep else 1), batch.units, answers
+    def _reading(self, queries: Sequence[Query], rate: float, *, keep: bool) -> Answers:
+        held = self._held
 
-        for thinned, whole, answers in in_parallel(work, enumerate(self._pieces())):
+        def work(piece: tuple[int, Callable[[], Units]]) -> tuple[Keyed, Units, list[Totals]]:
+            batch = Keyed(piece[1](), (self._seed, piece[0]))
+            answers = _answers(queries, batch.under(rate).units)[1]
+            return batch.under(held.rate if keep else 1), batch.units, answers
+
+        if self._people:
+            batches = self._by_person(held.room if keep else 0)
+        else:
+            batches = (partial(_by_row, load) for load in self._pieces())
+        for thinned, whole, answers in in_parallel(work, enumerate(batches)):
             if keep:
-                self._keep(thinned, size_in_bytes(whole))
+                held.keep(thinned, size_in_bytes(whole))
             yield whole.rows, answers
 
-    def _keep(self, batch: Keyed, size: int) -> None:
-        self._bytes_seen += size
-        rate = self._held_rate
-        while self._bytes_seen > self._room and self._bytes_seen * rate > SAMPLE_PART * self._room:
-            rate /= 2
-        if rate < self._held_rate:
-            self._held_rate = rate
-            for place, earlier in enumerate(self._held):
-                self._held[place] = earlier.under(rate)
-            pa.default_memory_pool().release_unused()  # the whole batches were Arrow's
-        self._held.append(batch.under(self._held_rate))
-
-    def _hold_people(self) -> None:
-        read = [rows for rows in in_parallel(lambda load: load(), self._pieces()) if rows.length]
-        batches = by_person(read).chunks(BATCH_ROWS) if read else ()
-        self._held = [Keyed(units, (self._seed, number)) for number, units in enumerate(batches)]
-
-    def _sampled(self, rate: float) -> list[Units]:
-        if self._sample[0] != rate:
-            kept = in_parallel(lambda held: held.under(rate), self._gathered_for(rate))
-            runs = (run.units for run in in_runs(kept, BATCH_ROWS))
-            self._sample = rate, [part for run in runs for part in run.chunks(BATCH_ROWS // 2)]
-        return self._sample[1]
-
-    def _gathered_for(self, rate: float) -> list[Keyed]:
-        if self._gathered[0] < rate and HEADROOM * rate <= self._held_rate / HEADROOM:
-            thinned = in_parallel(lambda held: held.under(HEADROOM * rate), self._held)
-            self._gathered = HEADROOM * rate, list(in_runs(thinned, BATCH_ROWS))
-        return self._held if self._gathered[0] < rate else self._gathered[1]
+    def _by_person(self, room: float) -> Iterator[Callable[[], Units]]:
+        """Rows that fit in the room may come in any order. More must come sorted by id."""
+        read = (rows for rows in in_parallel(lambda load: load(), self._pieces()) if rows.length)
+        firsts: deque[Rows] = deque()
+        for rows in read:
+            firsts.append(rows)
+            if (room := room - size_in_bytes(rows)) < 0:
+                yield from (partial(by_person, run) for run in whole_people(_drained(firsts, read)))
+                return
+        everyone = by_person(list(_drained(firsts))).chunks(BATCH_ROWS) if firsts else ()
+        yield from (partial(_itself, units) for units in everyone)
 
 
 def _answers(queries: Sequence[Query], batch: Units) -> tuple[int, list[Totals]]:
     return batch.rows, [exact_totals(query, batch) for query in queries]
+
+
+def _by_row(load: Callable[[], Rows]) -> Units:
+    return by_row(load())
+
+
+def _itself(units: Units) -> Units:
+    return units
+
+
+def _drained(firsts: deque[Rows], rest: Iterable[Rows] = ()) -> Iterator[Rows]:
+    """Each is let go of as it is passed on."""
+    while firsts:
+        yield firsts.popleft()
+    yield from rest

@@ -13,7 +13,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 import noisefit
 from noisefit.errors import NoisefitError
@@ -21,7 +20,8 @@ from noisefit.plan.columns import Numeric
 from noisefit.privacy.query import Query
 from noisefit.privacy.sums import Totals, add_totals, exact_totals, zero_totals
 from noisefit.privacy.units import Units
-from noisefit.steward.engines.batches import by_person, by_row
+from noisefit.steward.engines.batches import by_row
+from noisefit.steward.engines.people import by_person, whole_people
 from noisefit.tabular.arrow import as_text
 from noisefit.tabular.casting import cast
 from noisefit.tabular.layout import Layout
@@ -122,30 +122,14 @@ def _units(batches: Batches, layout: Layout, rate: float) -> Iterator[Units]:
         yield from map(by_row, _rows(batches, layout))
         return
     rng = np.random.default_rng()
-    for run in _whole_people(batches):
-        people = by_person([_typed_rows(batch, layout) for batch in run if batch.num_rows])
+    for run in whole_people(_typed_rows(batch, layout) for batch in batches):
+        people = by_person(run)
         yield people.select(people.to_rows(rng.random(people.count) < rate))
 
 
-def _whole_people(batches: Batches) -> Iterator[list[pa.RecordBatch]]:
-    """Sorted batches, cut again so that nobody is split between two runs."""
-    held: list[pa.RecordBatch] = []  # the last person seen, who may have more rows to come
-    for batch in (batch for batch in batches if batch.num_rows):
-        if problems := batch["problem"].drop_null().to_pylist():
-            raise NoisefitError(problems[0])
-        ids = pa.concat_arrays([*(last["person"][-1:] for last in held[-1:]), batch["person"]])
-        if pc.any(pc.less(ids[1:], ids[:-1])).as_py():
-            raise AssertionError("Spark did not keep each person's rows together")
-        if ids[0] != ids[-1]:
-            start = pc.index(batch["person"], ids[-1]).as_py()
-            yield [*held, batch[:start]]
-            held, batch = [], batch[start:]
-        held.append(batch)
-    if held:
-        yield held
-
-
 def _typed_rows(batch: pa.RecordBatch, layout: Layout) -> Rows:
+    if problems := batch["problem"].drop_null().to_pylist():
+        raise NoisefitError(problems[0])
     columns = {name: batch[at].to_numpy() for at, name in enumerate(layout.columns)}
     return Rows(columns, batch.num_rows, batch["person"])
 
