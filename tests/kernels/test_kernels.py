@@ -1,8 +1,10 @@
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
+from forms import kernels_in
 
 from noisefit.kernels.kernel import kernel
 from noisefit.kernels.language import (
@@ -68,3 +70,20 @@ def test_numba_is_loaded_only_for_a_large_job(rows, compiles):
     )
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
     assert printed.stdout.split() == [str(compiles).encode()]
+
+
+@pytest.mark.parametrize(
+    ("step", "error"),
+    [("FunctionCache.__init__", RuntimeError), ("IndexDataCacheFile.save", OSError)],
+    ids=["no writable folder", "a full disk"],
+)
+def test_a_kernel_runs_when_its_code_cannot_be_cached(monkeypatch, step, error):
+    def double(values):
+        for at in lanes(len(values)):
+            values[at] *= 2
+
+    monkeypatch.setattr(f"numba.core.caching.{step}", broken := Mock(side_effect=error))
+    with kernels_in("compiled"):
+        kernel(double)(values := np.arange(3.0))
+    assert broken.called
+    assert values.tolist() == [0, 2, 4]

@@ -4,7 +4,6 @@ Nothing is reordered or fused outside the three exact products, so both forms gi
 """
 
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -24,10 +23,18 @@ NOTHING = (0.0, 0.0, 0.0, 0.0)
 def compiled(function: Callable[..., None]) -> Callable[..., None]:
     while language.FORMULAS:
         register_jitable(**STRICT)(language.FORMULAS.pop())
-    dispatcher: Any = njit(function, nogil=True, **STRICT)
-    with suppress(RuntimeError):  # no folder is writable, so each process compiles for itself
-        dispatcher.enable_caching()
-    return dispatcher  # type: ignore[no-any-return]
+    try:
+        dispatcher = njit(function, nogil=True, cache=True, **STRICT)
+    except RuntimeError:  # no folder is writable, so each process compiles for itself
+        dispatcher = njit(function, nogil=True, **STRICT)
+
+    def run(*arguments: Any) -> None:
+        try:
+            dispatcher(*arguments)
+        except OSError:  # the disk is too full for the cache, but the code is compiled by now
+            dispatcher(*arguments)
+
+    return run
 
 
 def _form_of(plain: Callable[..., Any], **options: Any) -> Callable[[Callable[..., Any]], None]:
