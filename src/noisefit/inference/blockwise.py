@@ -12,10 +12,12 @@ def blocks(length: int) -> list[slice]:
 
 
 def products(matrix: Matrix, factors: Vector) -> Matrix:
-    """The sum of each row's outer product, times its factor."""
-    total = np.zeros((len(matrix),) * 2)
-    for rows in blocks(len(factors)):
-        total += matrix[:, rows] * factors[rows] @ matrix[:, rows].T
+    """The sum of each row's outer product, times its factor. Factors may be stacked."""
+    total = np.zeros((*factors.shape[:-1], len(matrix), len(matrix)))
+    for rows in blocks(matrix.shape[1]):
+        part = matrix[:, rows]
+        scaled = (part * factors[..., None, rows]).reshape(-1, part.shape[1])  # for one BLAS call
+        total += (scaled @ part.T).reshape(total.shape)
     return total
 
 

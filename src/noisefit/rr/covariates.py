@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ class Covariates:
     said: Indices  # of all rows; -1 where the question was skipped
     complete: Mask
 
-    @property
+    @cached_property
     def design(self) -> formulas.Design:
         return formulas.Design.of(self.formula, self.declared)
 

@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
 from noisefit.arrays import Indices, Mask, Matrix, Vector
+from noisefit.inference.blockwise import blocks, products
 
 LARGEST_LOG_ODDS = 500.0  # keeps exp finite
-BLOCK_ROWS = 4096  # products over this many rows stay in the cache, and run twice as fast
-
-
-def blocks(length: int) -> list[slice]:
-    return [slice(start, start + BLOCK_ROWS) for start in range(0, length, BLOCK_ROWS)]
 
 
 def triangle(matrix: Matrix) -> Matrix:
@@ -54,29 +51,50 @@ class Likelihood:
         )
 
     def log_odds(self, parameters: Vector) -> Vector:
-        return parameters[: len(self.features)] @ self.features
+        return parameters[..., : len(self.features)] @ self.features
 
     def weighted(self, values: Vector) -> Vector:
         return values if self.weights is None else values * self.weights
 
 
 class Point:
-    """The log-likelihood at one value of the parameters, and its derivatives when asked for."""
+    """The log-likelihood at a value of the parameters, and its derivatives when asked for.
+
+    Given a stack of values, one in each row, it gives a stack of each.
+    """
 
     def __init__(self, model: Likelihood, parameters: Vector) -> None:
         self.model, self.parameters = model, parameters
-        chances = model.known
-        if model.unknown is not None:
-            self._unknown = float(expit(np.clip(parameters[-1], -30, 30)))
-            chances = chances + model.unknown * self._unknown
-        against = model.log_odds(-parameters)
-        against = np.exp(
-            against.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS, out=against), out=against
-        )
-        self._prior = 1 / (1 + against)
-        self._scaled = chances[1] + chances[0] * against  # the answer's chance, over the prior
-        self.chances = chances
-        self.value = float(model.weighted(np.log(self._scaled * self._prior)).sum())
+
+    @cached_property
+    def value(self) -> Any:
+        return self.model.weighted(np.log(self._scaled * self._prior)).sum(axis=-1)
+
+    @cached_property
+    def chances(self) -> tuple[Vector, Vector]:
+        known, unknown = self.model.known, self.model.unknown
+        if unknown is None:
+            return known[0], known[1]
+        return known[0] + unknown[0] * self._unknown, known[1] + unknown[1] * self._unknown
+
+    @cached_property
+    def _unknown(self) -> Vector:
+        return np.asarray(expit(np.clip(self.parameters[..., -1:], -30, 30)))
+
+    @cached_property
+    def _against(self) -> Vector:
+        """The odds against the trait."""
+        odds = self.model.log_odds(-self.parameters)
+        return np.exp(odds.clip(-LARGEST_LOG_ODDS, LARGEST_LOG_ODDS, out=odds), out=odds)
+
+    @cached_property
+    def _prior(self) -> Vector:
+        return 1 / (1 + self._against)
+
+    @cached_property
+    def _scaled(self) -> Vector:
+        """The answer's chance, over the prior."""
+        return self.chances[1] + self.chances[0] * self._against
 
     @cached_property
     def _posterior(self) -> Vector:
@@ -90,7 +108,7 @@ class Point:
     def _unknown_score(self) -> Vector:
         assert self.model.unknown is not None
         without, trait = self.model.unknown
-        change = (trait + without * (1 / self._prior - 1)) / self._scaled
+        change = (trait + without * self._against) / self._scaled
         return np.asarray(change * self._unknown * (1 - self._unknown))
 
     @property
@@ -103,23 +121,22 @@ class Point:
 
     @cached_property
     def gradient(self) -> Vector:
-        gradient = self.model.features @ self.model.weighted(self._residual)
+        gradient = self.model.weighted(self._residual) @ self.model.features.T
         if self.model.unknown is None:
-            return gradient
-        return np.append(gradient, self.model.weighted(self._unknown_score).sum())
+            return np.asarray(gradient)
+        last = self.model.weighted(self._unknown_score).sum(axis=-1, keepdims=True)
+        return np.asarray(np.append(gradient, last, axis=-1))
 
     @cached_property
     def information(self) -> Matrix:
         """Observed: what the trait itself would tell, less what the answer leaves in doubt."""
         model, features = self.model, self.model.features
         curvature = self._residual * (self._posterior + self._prior - 1)
-        curvature, information = model.weighted(curvature), np.zeros((len(features),) * 2)
-        for rows in blocks(model.length):
-            information += features[:, rows] * curvature[rows] @ features[:, rows].T
+        information = products(features, model.weighted(curvature))
         if model.unknown is None:
             return information
         score, chance = self._unknown_score, self._unknown
         shift = (model.unknown[1] - model.unknown[0]) * (1 - self._prior) / self._scaled
-        cross = features @ model.weighted(score * self._residual - shift * chance * (1 - chance))
-        own = model.weighted(score * (score - 1 + 2 * chance)).sum()
-        return np.block([[information, cross[:, None]], [cross, own]])
+        cross = model.weighted(score * self._residual - shift * chance * (1 - chance)) @ features.T
+        own = model.weighted(score * (score - 1 + 2 * chance)).sum(axis=-1)[..., None, None]
+        return np.block([[information, cross[..., None]], [cross[..., None, :], own]])

@@ -8,8 +8,9 @@ import numpy as np
 from scipy.special import chdtrc, chdtri
 
 from noisefit.arrays import Matrix, Vector
+from noisefit.rr.climbing import climb
 from noisefit.rr.likelihood import Point
-from noisefit.rr.search import climb, is_sharp
+from noisefit.rr.search import is_sharp
 
 DOUBLINGS = 14  # a limit not met this far out, thousands of standard errors, is infinite
 
@@ -42,7 +43,7 @@ class Profile:
             ]
             starts.append(nearest)
         model = self.peaks[0].model
-        tops = (climb(model, nearest + free @ (start @ free), free, 1e-9) for start in starts)
+        tops = climb(model, [nearest + free @ (start @ free) for start in starts], free, 1e-9)
         return max(tops, key=lambda point: point.value)
 
     def test(self, contrasts: Matrix, null: Vector) -> tuple[float, int]:

@@ -10,11 +10,9 @@ import numpy as np
 
 from noisefit.arrays import Matrix, Vector
 from noisefit.rr.cliffs import cliff_starts
+from noisefit.rr.climbing import climb, principal
 from noisefit.rr.likelihood import Likelihood, Point, triangle
 
-MOST_STEPS = 300
-TOLERANCE = 1e-11  # of the gain still to be had
-STRIDE = 4.0  # the most that one step moves a row from even odds
 ROUGH = 1e-3  # enough to tell peaks apart while scouting
 SATURATED = 7.0  # log odds that any row which is running off has passed when the climb ends
 NO_INFORMATION = 1e-5  # about a row's log odds; a single telling answer gives about 1
@@ -24,49 +22,6 @@ SCOUTS = {"sharp": 4, "flat": 24}
 SHARP_ERROR = 0.3  # a peak is sharp if a typical row's log odds have a smaller standard error
 RIVALS = 3  # how many of a subset's other peaks are followed up on the whole table
 OUTLYING = 0.1  # the share of rows, by leverage, that one scout leaves out
-
-
-def climb(
-    model: Likelihood, start: Vector, free: Matrix | None = None, tolerance: float = TOLERANCE
-) -> Point:
-    """Newton's method, uphill even where the curvature has the wrong sign.
-
-    It moves only along the orthonormal columns of `free`.
-    """
-    free = np.eye(model.width) if free is None else free
-    point = Point(model, start)
-    for _ in range(MOST_STEPS if free.size else 0):
-        curvature, axes = _principal(point.information, free)
-        curvature, slope = np.abs(curvature), point.gradient @ axes
-        step = axes @ (slope / np.maximum(curvature, 1e-14 * max(curvature.max(), 1)))
-        if point.gradient @ step < tolerance:
-            break
-        step /= _overreach(point, step)
-        while (trial := Point(model, point.parameters + step)).value <= point.value:
-            step /= 4
-            if point.gradient @ step < 1e-15 * (1 + abs(point.value)):  # lost in rounding
-                return point
-        point = trial
-    return point
-
-
-def _overreach(point: Point, step: Vector) -> float:
-    """How many times too long a step is: no row's log odds may much more than double.
-
-    Otherwise a gain for most rows could pay for throwing a few onto a plateau, with no way back.
-    """
-    model, terms = point.model, len(point.model.features)
-    moves = np.abs(np.append(model.log_odds(step), step[terms:]))
-    if moves.max() <= STRIDE:
-        return 1.0
-    now = np.abs(np.append(model.log_odds(point.parameters), point.parameters[terms:]))
-    return max(1.0, float(np.max(moves / (STRIDE + now))))
-
-
-def _principal(information: Matrix, within: Matrix) -> tuple[Vector, Matrix]:
-    """The curvatures, and their axes, within the span of some orthonormal columns."""
-    sizes, turn = np.linalg.eigh(within.T @ information @ within)
-    return sizes, within @ turn
 
 
 def is_sharp(point: Point) -> bool:
@@ -85,31 +40,29 @@ def peaks(model: Likelihood) -> list[Point]:
     scouted = model
     if model.length > 2 * most:
         scouted = model.of_rows(generator.choice(model.length, most, replace=False))
-    home = climb(scouted, np.zeros(model.width), tolerance=ROUGH)
+    (home,) = climb(scouted, [np.zeros(model.width)], tolerance=ROUGH)
     # A subset's peak saves steps on the whole table, unless it has strayed onto a plateau.
     reach = np.abs([*home.parameters, np.abs(model.log_odds(home.parameters)).max()]).max()
-    first = climb(model, home.parameters * (scouted is model or reach < SATURATED))
+    (first,) = climb(model, [home.parameters * (scouted is model or reach < SATURATED)])
     if reach >= SATURATED:
-        home = climb(scouted, first.parameters, tolerance=ROUGH)
+        (home,) = climb(scouted, [first.parameters], tolerance=ROUGH)
     leverage = np.sum(scouted.features**2, axis=0)
     central = scouted.of_rows(leverage <= np.quantile(leverage, 1 - OUTLYING))
-    starts = [climb(central, np.zeros(model.width), tolerance=ROUGH).parameters]
+    starts = [climb(central, [np.zeros(model.width)], tolerance=ROUGH)[0].parameters]
     starts += [first.parameters * STEEPNESS[-2]]
     sharp = is_sharp(first)
     if not sharp:
         starts += cliff_starts(home, generator)
     for scout in range(SCOUTS["sharp" if sharp else "flat"]):
         starts.append(_start(scouted, STEEPNESS[scout % len(STEEPNESS)], generator))
-    found = _distinct(
-        [home, *(climb(scouted, start, tolerance=ROUGH) for start in starts)], 2 * ROUGH
-    )
+    found = _distinct([home, *climb(scouted, starts, tolerance=ROUGH)], 2 * ROUGH)
     rivals = [Point(model, point.parameters) for point in found if point is not home]
     rivals.sort(key=lambda point: -point.value)
     if scouted is not model:
         # A subset's peak is off the table's by chance, but only by so much.
         slack = 2 * (model.width + 10) * model.length / scouted.length
         rivals = [point for point in rivals if point.value > first.value - slack]
-    followed = [climb(model, point.parameters) for point in rivals[:RIVALS]]
+    followed = climb(model, [point.parameters for point in rivals[:RIVALS]])
     return sorted(_distinct([first, *followed], 1e-7), key=lambda point: -point.value)
 
 
@@ -150,10 +103,10 @@ def curvature_at(point: Point) -> Curvature:
         _, sizes, turn = np.linalg.svd(triangle(model.features[:, active]))
         axes[:terms, :terms], loose[:terms] = turn.T, sizes < 1e-9 * model.length**0.5
     loose[terms:] = np.abs(point.parameters[terms:]) > SATURATED
-    resistance, suspects = _principal(point.information, axes[:, loose])
+    resistance, suspects = principal(point.information, axes[:, loose])
     moves = np.abs(np.hstack([suspects[:terms].T @ model.features, suspects[terms:].T])).max(axis=1)
     flat = resistance < NO_INFORMATION * moves**2
-    sizes, kept = _principal(point.information, np.hstack([axes[:, ~loose], suspects[:, ~flat]]))
+    sizes, kept = principal(point.information, np.hstack([axes[:, ~loose], suspects[:, ~flat]]))
     firm = sizes > 1e-13 * sizes.max(initial=1)
     inverse = kept[:, firm] / sizes[firm] @ kept[:, firm].T
     return Curvature(inverse, np.hstack([suspects[:, flat], kept[:, ~firm]]))
