@@ -1,6 +1,11 @@
+from unittest.mock import patch
+
 import pandas as pd
 import pytest
+from auditing import run_main
 from tabulating import EXACT, released
+
+from noisefit.inference.synthesis import files
 
 COLUMNS = {"=job": {"levels": ["=1+1", 'a, "b"']}, "change": {"levels": [-1, 1]}}
 
@@ -36,6 +41,21 @@ def test_one_parquet_file_holds_the_same_rows_as_python_gives(release, cli, tmp_
         table[table["copy"] == 2][list(COLUMNS)].to_numpy().tolist() == expected.to_numpy().tolist()
     )
     assert (tmp_path / "all.parquet.README.txt").exists()
+
+
+def test_a_run_that_is_stopped_leaves_nothing_in_the_way_of_the_next(release, tmp_path):
+    arguments = "synth", tmp_path / "release.json", "-o", tmp_path / "out", "--copies", 3
+    write = files._write
+
+    def stopping(path, *rest):
+        if path.name == "copy-2.csv":
+            raise KeyboardInterrupt
+        write(path, *rest)
+
+    with patch.object(files, "_write", stopping):
+        assert run_main(*arguments).returncode == 130
+    assert not list((tmp_path / "out").iterdir())
+    assert run_main(*arguments).returncode == 0
 
 
 def test_fit_takes_a_margin(release, cli):

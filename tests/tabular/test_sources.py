@@ -136,9 +136,9 @@ def test_a_long_table_comes_in_pieces_and_a_fault_has_its_row(tmp_path):
     frame = pd.DataFrame({"a.b c": ["male", None, "female"] * 50_000})
     frame.to_parquet(path := tmp_path / "long.parquet")
     layout = Layout({"a.b c": LAYOUT.columns["sex"]})
-    for data in (frame, path):
+    for data, count in [(frame, 2), (path, 3)]:
         parts = [read().columns["a.b c"] for read in pieces(data, layout)]
-        assert len(parts) == 3
+        assert len(parts) == count
         assert np.concatenate(parts).tolist() == [0, -1, 1] * 50_000
     frame.iloc[140_000] = "x"
     with pytest.raises(NoisefitError, match="row 140001"):

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 from noisefit.arrays import Columns, Indices, Matrix, Vector
+from noisefit.kernels.kernel import kernel
+from noisefit.kernels.language import lanes
 from noisefit.plan.columns import Numeric
 from noisefit.plan.design import Design
 from noisefit.plan.quantity import Declared
@@ -46,11 +48,19 @@ def heaviest(weight: str | None, declared: Declared) -> float:
 
 def product(matrix: Matrix, vectors: Matrix) -> Matrix:
     """`matrix @ vectors` in a fixed order, so that no column's bits depend on its neighbours."""
-    total: Matrix = matrix[:, :1] * vectors[0]
-    part = np.empty_like(total)
-    for at in range(1, len(vectors)):
-        total += np.multiply(matrix[:, at, None], vectors[at], out=part)
+    total = np.zeros((len(matrix), vectors.shape[1]))
+    _add_product(np.ascontiguousarray(matrix), np.ascontiguousarray(vectors), total)
     return total
+
+
+@kernel
+def _add_product(matrix: Matrix, vectors: Matrix, total: Matrix) -> None:
+    for row in range(len(matrix)):
+        for term in range(len(vectors)):
+            factor = matrix[row, term]
+            if factor != 0:
+                for at in lanes(total.shape[1]):
+                    total[row, at] += factor * vectors[term, at]
 
 
 def buckets(columns: Columns, names: Iterable[str]) -> list[Indices]:

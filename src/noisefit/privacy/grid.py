@@ -85,7 +85,7 @@ def _added(
     values, is_gram = np.ascontiguousarray(values, float), block.kind == "gram"
     scale = scale if len(scale) == length else np.repeat(scale, length)
     squares, sums = np.empty(length), np.zeros((size if is_gram else 1, size))
-    _round_and_add(values, scale, gain, is_gram, tile_for(size, length), squares, sums)
+    _round_and_add(values, scale, gain, is_gram, tile_for(size + 2, length), squares, sums)
     total = sums[triangle(size)] if is_gram else sums[0]
     return Gridded(block, values, scale, gain, owners, None, squares, total)
 
@@ -100,21 +100,25 @@ def _round_and_add(
     squares: Vector,
     sums: Matrix,
 ) -> None:
-    for start in range(0, len(scale), tile.shape[1]):
-        stop = min(start + tile.shape[1], len(scale))
-        scales, norms = scale[start:stop], squares[start:stop]
-        for at in lanes(stop - start):
-            norms[at] = 0
+    scales, norms, integers = tile[0], tile[1], tile[2:]
+    for start in range(0, len(scale), len(scales)):
+        count = min(len(scales), len(scale) - start)
+        given = scale[start : start + count]
+        for at in lanes(count):
+            scales[at], norms[at] = given[at] * gain, 0
         for entry in range(len(values)):
-            given = values[entry, start:stop]
-            for at in lanes(stop - start):
-                integer = np.rint(given[at] * (scales[at] * gain))
-                tile[entry, at] = integer
+            given = values[entry, start : start + count]
+            for at in lanes(count):
+                integer = np.rint(given[at] * scales[at])
+                integers[entry, at] = integer
                 norms[at] += integer * integer
+        found = squares[start : start + count]
+        for at in lanes(count):
+            found[at] = norms[at]
         if is_gram:
-            add_outer_products(tile, stop - start, sums)
+            add_outer_products(integers, count, sums)
         else:
-            add_columns(tile, stop - start, sums[0])
+            add_columns(integers, count, sums[0])
 
 
 @kernel

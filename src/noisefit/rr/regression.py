@@ -17,6 +17,7 @@ from noisefit.errors import NoisefitError, quoted
 from noisefit.inference.fit import Fit, Predictor
 from noisefit.inference.hypotheses import Hypothesis, constraints
 from noisefit.inference.intervals import IntervalRule, Wald
+from noisefit.kernels.memory import reuse_freed_memory
 from noisefit.plan.columns import FileOptions
 from noisefit.plan.formula import parse_formula
 from noisefit.rr import cells, results
@@ -137,6 +138,7 @@ def logit(
     known, unknown, description = _answer_chances(given["design"], given["groups"], said)
     features, to_terms = _whitened(data.matrix(), data.design.terms, unknown is not None)
     weight = sampling.weights[data.complete] if sampling else None
+    reuse_freed_memory()
     found = peaks(
         Likelihood(features, known, unknown, None if weight is None else weight / weight.mean())
     )

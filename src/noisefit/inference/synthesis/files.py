@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -68,10 +69,13 @@ def write_copies(
     # The note comes first, so that no copy is ever found without it.
     atomic.write(note, _note(copies, source, marker).encode())
     each = (tables(batches, number) for number, batches in enumerate(copies, 1))
-    for path, contents in zip(
-        paths, [chain.from_iterable(each)] if is_stacked else each, strict=True
-    ):
-        _write(path, style, contents)
+    files = [chain.from_iterable(each)] if is_stacked else each
+    with ExitStack() as undoing:  # what a run that stops has written would block the next one
+        undoing.callback(note.unlink, missing_ok=True)
+        for path, contents in zip(paths, files, strict=True):
+            _write(path, style, contents)
+            undoing.callback(path.unlink, missing_ok=True)
+        undoing.pop_all()
     return note
 
 

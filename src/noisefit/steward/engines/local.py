@@ -8,6 +8,7 @@ from math import inf
 import numpy as np
 
 from noisefit.kernels.kernel import PAYS_BACK, count_work
+from noisefit.kernels.memory import reuse_freed_memory
 from noisefit.privacy.query import Query
 from noisefit.privacy.sums import Totals, add_totals, exact_totals, zero_totals
 from noisefit.privacy.units import Units
@@ -15,7 +16,7 @@ from noisefit.steward.engines.batches import BATCH_ROWS, by_row, size_in_bytes
 from noisefit.steward.engines.holding import Holding
 from noisefit.steward.engines.keys import Keyed
 from noisefit.steward.engines.people import UnsortedError, by_person, whole_people
-from noisefit.steward.engines.threads import in_parallel, reuse_freed_memory
+from noisefit.steward.engines.threads import in_parallel
 from noisefit.tabular.rows import Rows
 
 HELD_BYTES = 100 * 10**6

@@ -9,13 +9,11 @@ from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 T = TypeVar("T")
 U = TypeVar("U")
 MOST_WORKERS = 8  # beyond this, threads wait on the interpreter's lock
-REUSED_BYTES = 2**24
 
 
 def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
@@ -33,15 +31,6 @@ def in_parallel(work: Callable[[T], U], items: Iterable[T]) -> Iterator[U]:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()
-
-
-def reuse_freed_memory() -> None:
-    """Spare each chunk's arrays the page faults of fresh memory, which cost more than their sums.
-
-    glibc hands a large block back to the system as soon as it is freed, until it has once seen a
-    larger one freed. The block is never touched, so elsewhere this does nothing.
-    """
-    np.empty(REUSED_BYTES, np.uint8)
 
 
 def serial_blas() -> AbstractContextManager[Any]:

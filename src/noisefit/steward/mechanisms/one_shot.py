@@ -122,7 +122,9 @@ def measure(analysis: OneShot, inquiry: Inquiry) -> Asking[None]:
 
 def _incomplete(complete: Scope, units: Units) -> Part:
     """One for each unit that lacks an outcome."""
-    absent = units.total((~complete.includes(units.columns, units.rows)).astype(float))
+    absent = units.total(
+        (~complete.includes(units.columns, units.rows, units.gapless)).astype(float)
+    )
     return Part(np.zeros(units.count), np.minimum(absent, 1.0))
 
 

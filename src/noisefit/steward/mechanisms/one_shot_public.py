@@ -53,7 +53,7 @@ class Public:
         scope = self.scope
 
         def select(units: Units) -> Units:
-            kept = units.select(scope.includes(units.columns, units.rows))
+            kept = units.select(scope.includes(units.columns, units.rows, units.gapless))
             return Units(kept.columns, kept.rows) if by_row and not share else kept
 
         query = self.inquiry.query(label, share, blocks, contributions, settings)
