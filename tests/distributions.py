@@ -17,7 +17,8 @@ EXACT = 1e7  # an ε at which the noise is negligible
 def released(data, columns, analysis, epsilon=EXACT, seed=0, **privacy):
     privacy = {"epsilon": epsilon, "delta": 1e-6, **privacy}
     plan = nf.Plan(privacy=privacy, columns=columns, analyses={"model": analysis})
-    answers = measure(plan, engine_for(data, plan), seeded_noise(seed))
+    engine = engine_for(data, plan, rng=np.random.default_rng(seed))
+    answers = measure(plan, engine, seeded_noise(seed))
     return nf.Release(contents_of(plan, answers), plan)
 
 
