@@ -87,3 +87,19 @@ def test_a_kernel_runs_when_its_code_cannot_be_cached(monkeypatch, step, error):
         kernel(double)(values := np.arange(3.0))
     assert broken.called
     assert values.tolist() == [0, 2, 4]
+
+
+def test_cached_code_is_not_used_once_another_source_file_has_changed(tmp_path):
+    (tmp_path / "program.py").write_text(
+        "import numpy as np, pathlib\n"
+        "from bounds import BOUND\n"
+        "from noisefit.kernels import compiler\n"
+        "compiler.PACKAGE = pathlib.Path(__file__).parent\n"
+        "def fill(values): values[0] = BOUND\n"
+        "compiler.compiled(fill)(values := np.zeros(1))\n"
+        "print(values[0])"
+    )
+    for bound in (1.0, 22.0):
+        (tmp_path / "bounds.py").write_text(f"BOUND = {bound}")
+        run = subprocess.run([sys.executable, tmp_path / "program.py"], capture_output=True)
+        assert float(run.stdout) == bound

@@ -4,6 +4,9 @@ Nothing is reordered or fused outside the three exact products, so both forms gi
 """
 
 from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +16,7 @@ from numba.extending import overload, register_jitable
 from noisefit.arrays import Matrix, Vector
 from noisefit.kernels import language
 
+PACKAGE = Path(__file__).parents[1]
 STRICT = {"error_model": "numpy"}  # dividing by zero gives infinity, and raises nothing
 ANY_ORDER = STRICT | {"fastmath": {"reassoc", "contract"}}
 
@@ -23,6 +27,8 @@ NOTHING = (0.0, 0.0, 0.0, 0.0)
 def compiled(function: Callable[..., None]) -> Callable[..., None]:
     while language.FORMULAS:
         register_jitable(**STRICT)(language.FORMULAS.pop())
+    # Numba's cache is filed by name, and would overlook a changed constant or formula elsewhere.
+    function.__qualname__ += f"_{_digest(PACKAGE)}"
     try:
         dispatcher = njit(function, nogil=True, cache=True, **STRICT)
     except RuntimeError:  # no folder is writable, so each process compiles for itself
@@ -35,6 +41,12 @@ def compiled(function: Callable[..., None]) -> Callable[..., None]:
             dispatcher(*arguments)
 
     return run
+
+
+@cache
+def _digest(folder: Path) -> str:
+    sources = (path.read_bytes() for path in sorted(folder.rglob("*.py")))
+    return sha256(b"".join(sources)).hexdigest()[:16]
 
 
 def _form_of(plain: Callable[..., Any], **options: Any) -> Callable[[Callable[..., Any]], None]:
@@ -76,10 +88,8 @@ def _multiply(left: Matrix, right: Matrix, count: int, out: Matrix, start: int) 
             upper[at] = lower[at] = 0
         for first in range(0, size, 4):
             a, b, c, d = _next_four(first, size)
-            ours, theirs = (
-                _weights(left[row], first, 1.0),
-                _weights(left[below], first, below - row),
-            )
+            ours = _weights(left[row], first, 1)
+            theirs = _weights(left[below], first, below - row)  # zeros, if there is only one row
             if ours != NOTHING or theirs != NOTHING:
                 for at in language.lanes(count):
                     terms = right[a, at], right[b, at], right[c, at], right[d, at]
@@ -125,7 +135,8 @@ def _next_four(first: int, size: int) -> Four:
 
 
 @_part
-def _weights(row: Vector, first: int, factor: float) -> Four:
+def _weights(row: Vector, first: int, factor: int) -> Four:
+    """With zeros past the end."""
     a, b, c, d = _next_four(first, len(row))
     return (
         row[a] * factor,

@@ -14,9 +14,9 @@ P = ParamSpec("P")
 PAYS_BACK = 2**27  # values summed: by then NumPy has lost about what it costs to load Numba
 TILE = 480  # a dozen rows of it fit the fastest cache, and don't share its sets as 512 would
 CACHE_LINE = 64
-FEW_ROWS = 16
+FEW_VECTORS = 16
 
-Rows = Matrix | tuple[Vector, ...]
+Stack = Matrix | tuple[Vector, ...]
 
 _summed = 0
 _compiling = Lock()
@@ -51,17 +51,17 @@ def tile_for(size: int, length: int) -> Matrix:
     return room[skipped : skipped + size * TILE].reshape(size, TILE)
 
 
-def as_rows(vectors: Sequence[NDArray[Any]], length: int) -> Rows:
+def stacked(vectors: Sequence[NDArray[Any]], length: int) -> Stack:
     """Vectors for a kernel to index as it would a matrix. A few are passed without a copy.
 
     Numba compiles anew for each length and type of tuple, so those are always the same.
     """
-    if not 0 < len(vectors) <= FEW_ROWS:
+    if not 0 < len(vectors) <= FEW_VECTORS:
         return np.array(vectors, float).reshape(len(vectors), length)
     views = [np.ascontiguousarray(vector, float).view() for vector in vectors]
     for view in views:
         view.flags.writeable = False
-    return (*views, *views[:1] * (FEW_ROWS - len(views)))
+    return (*views, *views[:1] * (FEW_VECTORS - len(views)))
 
 
 @cache

@@ -36,9 +36,7 @@ class Gridded:
         squares = self.squares
         if self.owners is not None:
             order = np.argsort(squares) if in_fixed_order else slice(None)
-            squares = np.bincount(self.owners[order], squares[order], len(loads)).astype(
-                float, copy=False
-            )
+            squares = np.asarray(np.bincount(self.owners[order], squares[order], len(loads)), float)
         squares = squares if len(squares) == len(loads) else np.repeat(squares, len(loads))
         _add_loads(squares, self.block.kind == "gram", loads)
 
@@ -70,9 +68,8 @@ def on_grid(block: Block, part: Part, gain: float, units: Units) -> Gridded:
     if not is_shaped or (by_row and block.kind == "sum"):
         raise AssertionError("a query's function returned the wrong shape")
     if block.kind == "cells":
-        return _in_cells(
-            block, part.values.astype(np.intp, copy=False), scale * gain, owners, by_row
-        )
+        cells = part.values.astype(np.intp, copy=False)
+        return _in_cells(block, cells, scale * gain, owners, by_row)
     if block.kind == "sum" and not block.signed:
         return _added(block, np.maximum(part.values * (scale * gain), 0), np.ones(1), 1.0, owners)
     return _added(block, part.values, scale, gain, owners)

@@ -10,7 +10,7 @@ import numpy as np
 
 from noisefit.arrays import Indices, Matrix, Vector
 from noisefit.inference.regression.model import Basis, Model
-from noisefit.kernels.kernel import Rows, as_rows, kernel, tile_for
+from noisefit.kernels.kernel import Stack, kernel, stacked, tile_for
 from noisefit.kernels.language import lanes, larger, multiply, smaller
 from noisefit.plan.columns import Categorical
 from noisefit.plan.design import Design
@@ -67,7 +67,7 @@ class ExactMap:
         places = np.empty((len(self.by_level), units.rows), np.uintp)
         for row, (name, start) in zip(places, self.by_level.items(), strict=True):
             row[:] = np.maximum(units.columns[name], 0, dtype=np.intp) + start
-        terms = as_rows(self.design.vectors(units.columns, units.rows), units.rows)
+        terms = stacked(self.design.vectors(units.columns, units.rows), units.rows)
         mapped, squares = np.empty((len(self.maps), units.rows)), np.empty(units.rows)
         tile = tile_for(len(self.grid), units.rows)
         _map(terms, self.grid, self.maps, places, self.table, tile, mapped, squares)
@@ -76,7 +76,7 @@ class ExactMap:
 
 @kernel
 def _map(
-    terms: Rows,
+    terms: Stack,
     grid: Matrix,
     maps: Matrix,
     places: Indices,
