@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from noisefit import __version__
+from noisefit.kernels.kernel import PAYS_BACK, count_work
 from noisefit.plan.document import Plan
 from noisefit.steward.engines.choice import engine_for, layout_of
 from noisefit.steward.engines.spark import _task
@@ -51,6 +52,8 @@ class Timed:
         return self.engine.totals(queries)
 
 
+count_work(PAYS_BACK)  # as an executor has after its first few million rows
 with serial_blas():
+    measure(plan, engine_for(rows, plan))  # loads the compiled loops
     measure(plan, timed := Timed())
 print(f"The full passes over {TARGET:.0e} rows: {timed.seconds / 3600:.2f} core-hours")

@@ -34,6 +34,18 @@ start = time.perf_counter()
 nf.release(sys.argv[1], plan).fit("model").bounds()
 print(time.perf_counter() - start)
 """
+FIRST = """
+import os, sys, time
+os.environ["NUMBA_CACHE_DIR"] = sys.argv[1]
+sys.path.append(sys.argv[2])
+import noisefit as nf
+from timing.workloads import numbers, plan_for, regression
+table, plan = numbers(10**6), plan_for({"model": regression("binomial")})
+nf.release(numbers(1000), plan).fit("model").bounds()
+start = time.perf_counter()
+nf.release(table, plan).fit("model").bounds()
+print(time.perf_counter() - start)
+"""
 SCAN = """
 import sys, time
 import duckdb
@@ -95,6 +107,14 @@ def frames(_):
         ours, *others = least_times(calls + [partial(c, table[family]) for *_, c in rivals], 7)
         for (peer, least, _), theirs in zip(rivals, others, strict=True):
             show_faster(f"{title}, 10⁶ × 10", ours, peer, theirs, least)
+
+
+def first(arguments):
+    """The loading of compiled loops, which the best of several turns leaves out."""
+    with tempfile.TemporaryDirectory(dir=arguments.folder) as cache:
+        for when in ("after installing", "in a process"):
+            run = process(sys.executable, "-c", FIRST, cache, Path(__file__).parent)
+            show(f"Logistic, 10⁶ × 10, the first {when}", spelt(float(run.output)))
 
 
 def files(suffix, rows, arguments):
@@ -159,6 +179,7 @@ def ten(arguments):
 
 PARTS = {
     "frames": frames,
+    "first": first,
     "small": small,
     "startup": startup,
     "ten": ten,

@@ -89,17 +89,34 @@ def test_a_kernel_runs_when_its_code_cannot_be_cached(monkeypatch, step, error):
     assert values.tolist() == [0, 2, 4]
 
 
-def test_cached_code_is_not_used_once_another_source_file_has_changed(tmp_path):
+@pytest.fixture
+def compiled_bound(tmp_path):
+    """Runs a process whose compiled code holds a constant from another file, and returns that."""
     (tmp_path / "program.py").write_text(
-        "import numpy as np, pathlib\n"
+        "import numpy as np, pathlib, sys\n"
         "from bounds import BOUND\n"
         "from noisefit.kernels import compiler\n"
         "compiler.PACKAGE = pathlib.Path(__file__).parent\n"
+        "for text in sys.argv[1:]: (compiler.PACKAGE / 'bounds.py').write_text(text)\n"
         "def fill(values): values[0] = BOUND\n"
         "compiler.compiled(fill)(values := np.zeros(1))\n"
         "print(values[0])"
     )
-    for bound in (1.0, 22.0):
-        (tmp_path / "bounds.py").write_text(f"BOUND = {bound}")
-        run = subprocess.run([sys.executable, tmp_path / "program.py"], capture_output=True)
-        assert float(run.stdout) == bound
+    (tmp_path / "bounds.py").write_text("BOUND = 1.0")
+    command = [sys.executable, "-B", tmp_path / "program.py"]
+    return lambda *meanwhile: float(subprocess.check_output([*command, *meanwhile]))
+
+
+def test_cached_code_is_never_that_of_other_sources(compiled_bound, tmp_path):
+    assert compiled_bound() == 1
+    (tmp_path / "bounds.py").write_text("BOUND = 2.0")
+    assert compiled_bound() == 2
+    assert compiled_bound("BOUND = 3.0") == 2  # as when the package is upgraded under a notebook
+    assert compiled_bound() == 3
+
+
+def test_a_damaged_cache_is_passed_over(compiled_bound, tmp_path):
+    compiled_bound()
+    (cached,) = tmp_path.rglob("*.nbc")
+    cached.write_bytes(b"")
+    assert compiled_bound() == 1

@@ -3,6 +3,7 @@
 import random
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from scipy import stats
 
 from noisefit.errors import NoisefitError
+from noisefit.privacy import noise
 from noisefit.privacy.curator import Curator
 from noisefit.privacy.noise import secure_noise
 from noisefit.privacy.query import Block, Query
@@ -96,3 +98,27 @@ def test_a_forked_process_draws_its_own_noise():
     )
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
     assert len(set(printed.stdout.split())) == 8
+
+
+@pytest.mark.parametrize("count", [0, 1, 99, 100, 101, 4001, 6000])
+def test_as_many_distinct_draws_come_as_were_asked_for(count):
+    draws = list(secure_noise(2.0**56, count))
+    assert len(set(draws)) == len(draws) == count
+
+
+def test_noise_that_is_never_wanted_is_mostly_not_drawn(monkeypatch):
+    drawn, pool = [], ThreadPoolExecutor(1)
+    monkeypatch.setattr(noise, "_gaussian", lambda: lambda scale: lambda part: drawn.extend(part))
+    monkeypatch.setattr(noise, "_pool", lambda _: pool)
+    secure_noise(1.0, 10**6)
+    pool.shutdown()
+    assert 0 < len(drawn) <= 10**4
+
+
+def test_a_thread_that_outlives_the_main_one_can_draw():
+    program = (
+        "import threading; from noisefit.privacy.noise import secure_noise as draw\n"
+        "late = lambda: threading.main_thread().join() or print(len(set(draw(2.0**50, 300))))\n"
+        "threading.Thread(target=late).start()"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program]).split() == [b"300"]

@@ -237,3 +237,9 @@ def test_a_spreadsheets_number_formats_are_not_misread(tmp_path):
     (tmp_path / "a.csv").write_text("q;pay\n1,00E+00;2.000\n2,0;1,5\n")
     table = rr.read_export(tmp_path / "a.csv", "q", yes=1, no=2, decimal=",")
     assert table.to_dict("list") == {"q": [1, 0], "pay": [2000, 1.5]}
+
+
+@pytest.mark.parametrize("space", ["", " ", "\xa0"])
+def test_a_code_keeps_its_leading_zeros_beside_any_space(tmp_path, space):
+    (path := tmp_path / "export.csv").write_text(f"said,code\nyes,007{space}\nno,1\n", "utf-8")
+    assert rr.read_export(path, answer="said")["code"].str.strip().tolist() == ["007", "1"]

@@ -4,9 +4,11 @@ Nothing is reordered or fused outside the three exact products, so both forms gi
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any
 
 import numpy as np
@@ -14,7 +16,7 @@ from numba import njit
 from numba.extending import overload, register_jitable
 
 from noisefit.arrays import Matrix, Vector
-from noisefit.kernels import language
+from noisefit.kernels import IMPORTED_AT, language
 
 PACKAGE = Path(__file__).parents[1]
 STRICT = {"error_model": "numpy"}  # dividing by zero gives infinity, and raises nothing
@@ -25,28 +27,33 @@ NOTHING = (0.0, 0.0, 0.0, 0.0)
 
 
 def compiled(function: Callable[..., None]) -> Callable[..., None]:
+    """Numba's cache on disk only saves time, so any trouble with it leads to compiling afresh."""
     while language.FORMULAS:
         register_jitable(**STRICT)(language.FORMULAS.pop())
-    # Numba's cache is filed by name, and would overlook a changed constant or formula elsewhere.
-    function.__qualname__ += f"_{_digest(PACKAGE)}"
-    try:
-        dispatcher = njit(function, nogil=True, cache=True, **STRICT)
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        dispatcher = njit(function, nogil=True, **STRICT)
+    dispatcher = uncached = njit(function, nogil=True, **STRICT)
+    if digest := _digest(PACKAGE):
+        # The cache is filed by name, and would overlook a changed constant or formula elsewhere.
+        function.__qualname__ += f"_{digest}"
+        with suppress(RuntimeError):  # no folder is writable
+            dispatcher = njit(function, nogil=True, cache=True, **STRICT)
 
     def run(*arguments: Any) -> None:
+        nonlocal dispatcher
         try:
             dispatcher(*arguments)
-        except OSError:  # the disk is too full for the cache, but the code is compiled by now
+        except (OSError, EOFError, UnpicklingError):  # all raised before the kernel starts
+            dispatcher = uncached
             dispatcher(*arguments)
 
     return run
 
 
 @cache
-def _digest(folder: Path) -> str:
-    sources = (path.read_bytes() for path in sorted(folder.rglob("*.py")))
-    return sha256(b"".join(sources)).hexdigest()[:16]
+def _digest(folder: Path) -> str | None:
+    """Of the sources, unless they have changed on disk since this process imported them."""
+    paths = sorted(folder.rglob("*.py"))
+    digest = sha256(b"".join(path.read_bytes() for path in paths)).hexdigest()[:16]
+    return None if any(path.stat().st_ctime > IMPORTED_AT for path in paths) else digest
 
 
 def _form_of(plain: Callable[..., Any], **options: Any) -> Callable[[Callable[..., Any]], None]:

@@ -1,7 +1,7 @@
 """Secure noise: OpenDP's exact discrete Gaussian, which can't be seeded."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
@@ -13,6 +13,8 @@ from noisefit.errors import NoisefitError
 Noise = Callable[[float, int], Iterable[int]]  # from a scale and a count to independent draws
 LARGEST_SCALE = 2.0**56  # OpenDP saturates at 2^63, which is then 128 standard deviations out
 SHARED_FROM = 100  # draws: with fewer, a second thread costs what it saves
+LARGEST_PART = 2000  # a call can't be stopped, and this many take about 30 ms
+THREADS = 2
 
 
 def secure_noise(scale: float, count: int) -> Iterator[int]:
@@ -22,15 +24,31 @@ def secure_noise(scale: float, count: int) -> Iterator[int]:
     """
     if scale > LARGEST_SCALE:
         raise NoisefitError("An analysis has too little of the budget. Raise its share or epsilon.")
-    parts = [count] if count < SHARED_FROM else [count // 2, count - count // 2]
-    drawn = _pool(os.getpid()).map(_gaussian()(scale), [np.zeros(n, np.int64) for n in parts if n])
-    return (int(draw) for part in drawn for draw in part)
+    size = min(count + 1 if count < SHARED_FROM else (count + 1) // 2, LARGEST_PART)
+    parts = [np.zeros(min(size, count - done), np.int64) for done in range(0, count, size)]
+    sampler = _gaussian()(scale)
+    # The rest wait until they are wanted, so that a run that fails can exit at once.
+    return _draws(sampler, _started(sampler, parts[:THREADS]), parts[THREADS:])
+
+
+def _draws(sampler: Any, started: Iterable[Any], rest: Sequence[Any]) -> Iterator[int]:
+    for part in started:
+        yield from map(int, part)
+    for part in _started(sampler, rest):
+        yield from map(int, part)
+
+
+def _started(sampler: Any, parts: Sequence[Any]) -> Iterable[Any]:
+    try:
+        return _pool(os.getpid()).map(sampler, parts)
+    except RuntimeError:  # the main thread has ended, and with it every pool
+        return map(sampler, parts)
 
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
     """One for each process, as its threads don't survive a fork."""
-    return ThreadPoolExecutor(2)
+    return ThreadPoolExecutor(THREADS)
 
 
 @cache

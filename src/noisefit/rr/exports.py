@@ -22,7 +22,7 @@ from noisefit.tabular.spelling import Decimals
 if TYPE_CHECKING:
     import pandas as pd
 
-CODE = r"^\s*(0\d+|\d{16,})(\.(0|00|0000+))?\s*$"  # as a number, it would lose digits
+CODE = r"^[\s\pZ]*(0\d+|\d{16,})(\.(0|00|0000+))?[\s\pZ]*$"  # as a number, it would lose digits
 PLAN_ADVICE = re.compile(r'(?:in the plan, )?under \[file\][:,] (?:as in )?(\w+) = (".*?")')
 
 

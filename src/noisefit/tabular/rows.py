@@ -34,4 +34,5 @@ def joined(parts: Sequence[Rows]) -> Rows:
         {name: np.concatenate([part.columns[name] for part in parts]) for name in first.columns},
         sum(part.length for part in parts),
         None if first.person is None else pa.concat_arrays([part.person for part in parts]),
+        frozenset.intersection(*(part.gapless for part in parts)),
     )

@@ -31,7 +31,7 @@ class LocalEngine:
     """Reads the source once, and again for each later pass only if it doesn't fit in `room`.
 
     Nothing is written to disk. So with `people`, a source that is not sorted by id is held whole.
-    A pass that will sum `compile_from` values or more runs on compiled kernels from its start.
+    After the first, a pass that will sum `compile_from` values or more runs on compiled kernels.
     """
 
     def __init__(

@@ -16,7 +16,10 @@ from noisefit.tabular.rows import Rows
 
 
 class UnsortedError(Exception):
-    """The ids don't rise, so a person already passed on may have more rows to come."""
+    """A person already passed on may have more rows to come."""
+
+    def __init__(self) -> None:
+        super().__init__("the rows are not sorted by person")
 
 
 def by_person(pieces: Sequence[Rows]) -> Units:
