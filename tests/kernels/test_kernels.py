@@ -58,18 +58,19 @@ def test_nan_is_both_the_larger_and_the_smaller():
     np.testing.assert_array_equal(least, np.minimum(first, second))
 
 
-@pytest.mark.parametrize(("rows", "compiles"), [(10_000, False), (1_500_000, True)])
-def test_numba_is_loaded_only_for_a_large_job(rows, compiles):
+@pytest.mark.parametrize(("rows", "compiles"), [(10_000, b"False"), (1_500_000, b"True")])
+def test_numba_is_loaded_only_when_a_large_table_comes_again(rows, compiles):
     program = (
         "import sys, numpy as np, noisefit as nf\n"
         f"table = dict(zip('xy', np.random.default_rng(0).random((2, {rows}))))\n"
         "columns = dict.fromkeys('xy', {'min': 0, 'max': 1})\n"
         "privacy, analyses = {'epsilon': 1, 'delta': 1e-6}, {'line': {'formula': 'y ~ x'}}\n"
-        "nf.release(table, {'privacy': privacy, 'columns': columns, 'analyses': analyses})\n"
-        "print('numba' in sys.modules)"
+        "for _ in range(2):\n"
+        "    nf.release(table, {'privacy': privacy, 'columns': columns, 'analyses': analyses})\n"
+        "    print('numba' in sys.modules)"
     )
     printed = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
-    assert printed.stdout.split() == [str(compiles).encode()]
+    assert printed.stdout.split() == [b"False", compiles]
 
 
 @pytest.mark.parametrize(

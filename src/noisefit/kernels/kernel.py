@@ -12,6 +12,7 @@ from noisefit.arrays import Matrix, Vector
 
 P = ParamSpec("P")
 PAYS_BACK = 2**27  # values summed: by then NumPy has lost about what it costs to load Numba
+LARGE = 2**23  # values in one pass: a table of about 250,000 rows and ten terms
 TILE = 480  # a dozen rows of it fit the fastest cache, and don't share its sets as 512 would
 CACHE_LINE = 64
 FEW_VECTORS = 16
@@ -40,6 +41,15 @@ def count_work(values: int) -> None:
     """Tell of values that this process has summed, or is about to."""
     global _summed
     _summed += values
+
+
+def least_to_compile() -> int:
+    """The values in one pass for which a release that starts now should load Numba.
+
+    Most processes make one release, which must pay for the loading itself. One that has come back
+    with another large table tends to go on to more.
+    """
+    return PAYS_BACK if _summed < LARGE else LARGE
 
 
 def tile_for(size: int, length: int) -> Matrix:

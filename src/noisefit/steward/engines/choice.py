@@ -7,15 +7,10 @@ from os import PathLike
 
 import numpy as np
 
-from noisefit.kernels.kernel import PAYS_BACK
 from noisefit.plan.document import Plan
 from noisefit.privacy.curator import Engine
 from noisefit.steward.engines.local import HELD_BYTES, LocalEngine, Progress
 from noisefit.tabular.sources import Layout, pieces
-
-# Values summed in one pass. Loading Numba doesn't pay on one release of this size, but a session
-# that holds such a frame tends to go on to others.
-LARGE_FRAME = 2**23
 
 
 def layout_of(plan: Plan) -> Layout:
@@ -46,7 +41,6 @@ def engine_for(
         lambda: pieces(data, layout),
         people=layout.person is not None,
         room=HELD_BYTES if on_disk else inf,
-        compile_from=PAYS_BACK if on_disk else LARGE_FRAME,
         rng=rng,
         progress=progress,
     )

@@ -7,7 +7,7 @@ from math import inf
 
 import numpy as np
 
-from noisefit.kernels.kernel import PAYS_BACK, count_work
+from noisefit.kernels.kernel import PAYS_BACK, count_work, least_to_compile
 from noisefit.kernels.memory import reuse_freed_memory
 from noisefit.privacy.query import Query
 from noisefit.privacy.sums import Totals, add_totals, exact_totals, zero_totals
@@ -31,7 +31,6 @@ class LocalEngine:
     """Reads the source once, and again for each later pass only if it doesn't fit in `room`.
 
     Nothing is written to disk. So with `people`, a source that is not sorted by id is held whole.
-    After the first, a pass that will sum `compile_from` values or more runs on compiled kernels.
     """
 
     def __init__(
@@ -40,13 +39,12 @@ class LocalEngine:
         *,
         people: bool = False,
         room: float = HELD_BYTES,
-        compile_from: int = PAYS_BACK,
         rng: np.random.Generator | None = None,
         progress: Progress | None = None,
     ) -> None:
         self._pieces, self._people, self._progress = pieces, people, progress
         self._seed = int.from_bytes((rng or np.random.default_rng()).bytes(SEED_BYTES))
-        self._held, self._compile_from = Holding(room), compile_from
+        self._held, self._compile_from = Holding(room), least_to_compile()
         self._passes = self._rows = 0
         reuse_freed_memory()
 
