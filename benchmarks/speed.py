@@ -10,6 +10,7 @@ import sys
 import tempfile
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -34,14 +35,14 @@ start = time.perf_counter()
 nf.release(sys.argv[1], plan).fit("model").bounds()
 print(time.perf_counter() - start)
 """
-FIRST = """
+SECOND = """
 import os, sys, time
 os.environ["NUMBA_CACHE_DIR"] = sys.argv[1]
 sys.path.append(sys.argv[2])
 import noisefit as nf
 from timing.workloads import numbers, plan_for, regression
 table, plan = numbers(10**6), plan_for({"model": regression("binomial")})
-nf.release(numbers(1000), plan).fit("model").bounds()
+nf.release(table, plan).fit("model").bounds()
 start = time.perf_counter()
 nf.release(table, plan).fit("model").bounds()
 print(time.perf_counter() - start)
@@ -76,6 +77,12 @@ def fitted(table, plan):
     return [release.fit(name).conf_int() for name in plan["analyses"]]
 
 
+def uncompiled(call):
+    """As a process's first release runs."""
+    with patch("noisefit.kernels.kernel.PAYS_BACK", np.inf):
+        call()
+
+
 def frames(_):
     """Peers are given their design matrix ready made, and statsmodels its fastest estimator."""
     table = pd.DataFrame(numbers(10**6))
@@ -103,18 +110,20 @@ def frames(_):
         ],
     }
     for (family, title), rivals in peers.items():
-        calls = [partial(fitted, table, plan_for({"model": regression(family)}))]
-        ours, *others = least_times(calls + [partial(c, table[family]) for *_, c in rivals], 7)
-        for (peer, least, _), theirs in zip(rivals, others, strict=True):
-            show_faster(f"{title}, 10⁶ × 10", ours, peer, theirs, least)
+        call = partial(fitted, table, plan_for({"model": regression(family)}))
+        calls = [call, partial(uncompiled, call), *(partial(c, table[family]) for *_, c in rivals)]
+        compiled, plain, *others = least_times(calls, 7)
+        for form, ours in (("compiled", compiled), ("in NumPy", plain)):
+            for (peer, least, _), theirs in zip(rivals, others, strict=True):
+                show_faster(f"{title}, 10⁶ × 10, {form}", ours, peer, theirs, least)
 
 
-def first(arguments):
-    """The loading of compiled loops, which the best of several turns leaves out."""
+def loading(arguments):
+    """A process's second large release loads the compiled loops. The best turn leaves that out."""
     with tempfile.TemporaryDirectory(dir=arguments.folder) as cache:
-        for when in ("after installing", "in a process"):
-            run = process(sys.executable, "-c", FIRST, cache, Path(__file__).parent)
-            show(f"Logistic, 10⁶ × 10, the first {when}", spelt(float(run.output)))
+        for when in ("compiling", "loading"):
+            run = process(sys.executable, "-c", SECOND, cache, Path(__file__).parent)
+            show(f"Logistic, 10⁶ × 10, {when} the loops", spelt(float(run.output)))
 
 
 def files(suffix, rows, arguments):
@@ -179,7 +188,7 @@ def ten(arguments):
 
 PARTS = {
     "frames": frames,
-    "first": first,
+    "loading": loading,
     "small": small,
     "startup": startup,
     "ten": ten,
