@@ -71,6 +71,14 @@ def test_a_guarantee_that_the_plan_or_the_costs_contradict_is_refused(file, path
         codec.decode(json.dumps(edited(file, path, value)).encode())
 
 
+@pytest.mark.parametrize(("entry", "value"), [(0, -0.5), (1, 1e30), (5, 1e30)])
+def test_an_allowance_that_is_no_covariance_is_refused(file, tmp_path, entry, value):
+    path = ["analyses", "linear", -1, "settings", "allowance", entry]
+    (tmp_path / "r.json").write_text(json.dumps(edited(file, path, value)))
+    with pytest.raises(nf.NoisefitError, match=r"damaged.*allowance"):
+        nf.load(tmp_path / "r.json").fit("linear")
+
+
 def test_a_release_survives_a_round_trip_an_editor_and_another_json_library(file):
     assert codec.encode(codec.decode(file)) == file
     saved = json.dumps(json.loads(file), indent="\t").replace("\n", "\r\n").encode("utf-8-sig")

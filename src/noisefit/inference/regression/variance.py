@@ -7,7 +7,7 @@ import numpy as np
 from noisefit.arrays import Matrix, Vector
 from noisefit.inference.calibration import rounding_variance
 from noisefit.inference.regression.course import Round
-from noisefit.privacy.measurement import Measurement
+from noisefit.privacy.measurement import Measurement, damaged
 
 TRACE_DOUBT = 0.25  # relative error of the score's total variance as read from a histogram
 UNEVENNESS = 0.3  # by which directions' variances may differ, however much that looks like noise
@@ -31,7 +31,7 @@ class ScoreVariance:
         sampling, doubt = _sampling(final, axes, sizes, score, count)
         rounding = rounding_variance(measured.score, count)
         total = sampling + (measured.score.noise_sd**2 + rounding) * identity
-        total += axes.T @ final.setting("allowance", width, width) @ axes
+        total += axes.T @ _allowance(final, width) @ axes
         # The Hessian's noise acts on the true step, whose length includes the estimate's own error.
         length = (score**2 + np.diag(total)) @ sizes**-2.0
         total += noise**2 / 2 * length / (1 - noise**2 / 2 * np.sum(sizes**-2.0)) * identity
@@ -52,6 +52,15 @@ class ScoreVariance:
         from_noise = self.doubt * lengths**2 / 2 + self.hessian_noise**2 * through_hessian
         from_units = 2 * self.sampling_share(gains) ** 2 / np.maximum(units - 1, 1)
         return np.asarray(1 / np.clip(np.minimum(from_noise, 1 / 4) + from_units, 1e-9, 1))
+
+
+def _allowance(final: Measurement, width: int) -> Matrix:
+    """Anything but a covariance would narrow the intervals, or leave them without ends."""
+    matrix = final.setting("allowance", width, width)
+    rounding = 1e-9 * np.abs(matrix).max()
+    if np.abs(matrix - matrix.T).max() > rounding or np.linalg.eigvalsh(matrix)[0] < -rounding:
+        raise damaged("final.allowance")
+    return matrix
 
 
 def _sampling(
