@@ -79,6 +79,15 @@ def test_an_allowance_that_is_no_covariance_is_refused(file, tmp_path, entry, va
         nf.load(tmp_path / "r.json").fit("linear")
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("part", [["sums", "score", "value"], ["settings", "coefficients"]])
+def test_numbers_that_overflow_a_regression_are_refused(file, tmp_path, part):
+    path = ["analyses", "linear", -1, *part]
+    (tmp_path / "r.json").write_text(json.dumps(edited(file, path, [-1e308] * 5)))
+    with pytest.raises(nf.NoisefitError, match="can't be computed with"):
+        nf.load(tmp_path / "r.json").fit("linear")
+
+
 def test_a_release_survives_a_round_trip_an_editor_and_another_json_library(file):
     assert codec.encode(codec.decode(file)) == file
     saved = json.dumps(json.loads(file), indent="\t").replace("\n", "\r\n").encode("utf-8-sig")

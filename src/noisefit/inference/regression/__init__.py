@@ -20,6 +20,9 @@ def fit(released: Released[Regression]) -> Fit:
     found = _estimate(model, released)
     bounded = ~(found.lost | found.runaway)
     covariance = np.where(np.outer(bounded, bounded), found.covariance, 0.0)
+    parts = found.values[bounded], found.df[bounded], covariance
+    if not all(np.isfinite(part).all() for part in parts):
+        raise OverflowError  # reported as damage: no mechanism releases numbers so large
     covariance[~bounded, ~bounded] = np.inf
     return Fit(
         analysis=released.name,
