@@ -30,7 +30,7 @@ Answers = Iterable[tuple[int, list[Totals]]]  # for each batch, its rows and its
 class LocalEngine:
     """Reads the source once, and again for each later pass only if it doesn't fit in `room`.
 
-    Nothing is written to disk. So with `people`, a source that is not sorted by id is held whole.
+    No row is written to disk. So with `people`, a source that is not sorted by id is held whole.
     """
 
     def __init__(
